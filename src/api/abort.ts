@@ -1,0 +1,59 @@
+const watchers = new WeakMap<AbortSignal, Set<() => void>>();
+
+/**
+ * Calls `react` when the signal fires, or at once if it has. Returns the undo.
+ * One real listener serves all: Node scans its listeners on each add, and thousands of children share a signal.
+ */
+export function onAbort(signal: AbortSignal | undefined, react: () => void): () => void {
+  if (signal?.aborted) react();
+  if (!signal || signal.aborted) return () => {};
+  const reactions = watchers.get(signal) ?? new Set();
+  if (!watchers.has(signal)) {
+    watchers.set(signal, reactions);
+    signal.addEventListener("abort", () => {
+      for (const each of [...reactions]) each();
+    });
+  }
+  reactions.add(react);
+  return () => void reactions.delete(react);
+}
+
+/** A controller that also fires with any of `signals`, until `release`. */
+export function follow(...signals: (AbortSignal | undefined)[]): { controller: AbortController; release(): void } {
+  const controller = new AbortController();
+  const undo = signals.map((signal) => onAbort(signal, () => controller.abort(signal?.reason)));
+  return {
+    controller,
+    release() {
+      for (const each of undo) each();
+    },
+  };
+}
+
+/** Waits for `work`, but for at most `graceMs` once the signal fires; then rejects with the signal's reason. */
+export function unlessAborted<T>(work: Promise<T>, signal: AbortSignal | undefined, graceMs = 0): Promise<T> {
+  return new Promise((resolve, reject) => {
+    let timer: ReturnType<typeof setTimeout> | undefined;
+    const undo = onAbort(signal, () => {
+      timer = setTimeout(() => reject(signal?.reason), graceMs);
+    });
+    work.then(resolve, reject).finally(() => {
+      undo();
+      clearTimeout(timer);
+    });
+  });
+}
+
+/** Ends early when the signal fires. */
+export function sleep(ms: number, signal?: AbortSignal): Promise<void> {
+  return new Promise((resolve) => {
+    const timer = setTimeout(() => {
+      undo();
+      resolve();
+    }, ms);
+    const undo = onAbort(signal, () => {
+      clearTimeout(timer);
+      resolve();
+    });
+  });
+}

@@ -1,0 +1,183 @@
+export type ThinkingLevel = "off" | "minimal" | "low" | "medium" | "high" | "xhigh" | "max";
+
+/** `inputTokens` includes cached tokens. `cost` is in US dollars. */
+export interface Usage {
+  inputTokens: number;
+  outputTokens: number;
+  totalTokens: number;
+  cost: number;
+}
+
+/** JSON Schema (so TypeBox too) or zod 4. */
+export type OutputSchema<T = unknown> = { readonly _zod: { output: T } } | object;
+
+export interface ChildOptions<T = unknown> {
+  /** A label for the fleet view. */
+  agent?: string;
+  /** `provider/id`. Default: the configured `childModel`, else the session's. */
+  model?: string;
+  thinkingLevel?: ThinkingLevel;
+  /** Default: read, grep, find, ls. Any tool that the session can call; `[]` for none. */
+  tools?: string[];
+  /** Appended to the child's short system prompt. */
+  systemPrompt?: string;
+  /** The answer is checked against it and arrives as `data`. */
+  outputSchema?: OutputSchema<T>;
+  /** Accept prose. `spawn` needs this or `outputSchema`. */
+  text?: boolean;
+  cwd?: string;
+  /** Default 15 minutes, not counting waits for a slot or a rate limit. */
+  timeoutMs?: number;
+  maxTurns?: number;
+  maxToolCalls?: number;
+  signal?: AbortSignal;
+  /** Add AGENTS.md files to the system prompt. */
+  includeContextFiles?: boolean;
+  /** Reuse an earlier run's answer while all that its child read is unchanged. Read-only built-in tools only. */
+  cache?: boolean;
+  /** Work in a private git worktree; the changes come back as `patchPath`. */
+  worktree?: boolean;
+}
+
+export interface SpawnOptions<T = unknown> extends ChildOptions<T> {
+  /** The whole task: a child sees nothing of the conversation. */
+  prompt: string;
+}
+
+/** crashed: bad options or a provider failure. aborted: cancelled, timed out or past a limit. */
+export type FailureKind = "crashed" | "empty" | "schema_invalid" | "aborted";
+
+export interface Provenance {
+  /** Taken from the resumed run, at no cost. */
+  replayed?: true;
+  /** Taken from the cache, at no cost. */
+  cached?: true;
+  /** With `worktree`: a patch for `git apply`, absent when nothing changed. */
+  patchPath?: string;
+  changedFiles?: string[];
+}
+
+export interface ChildFacts extends Provenance {
+  runId: string;
+  /** The last message; for a valid answer to a schema, its JSON. */
+  text: string;
+  /** The model that answered. */
+  model: string;
+  usage: Usage;
+  durationMs: number;
+}
+
+export interface SpawnSuccess<T = unknown> extends ChildFacts {
+  ok: true;
+  /** Present with `outputSchema`. */
+  data: T;
+  /** Set when the first answer missed the schema: fixed without loss, or by a second try. */
+  repaired?: "normalized" | "corrected";
+}
+
+export interface SpawnFailure extends ChildFacts {
+  ok: false;
+  kind: FailureKind;
+  error: string;
+}
+
+export type SpawnResult<T = unknown> = SpawnSuccess<T> | SpawnFailure;
+
+export interface StageContext {
+  /** Outcomes of the stages that have ended, by id. */
+  results: Record<string, StageOutcome>;
+  /** By `sharesTree` stage: the tree's diff against HEAD, new files included, up to 64 KB. Current inside its gate. */
+  treeDiffs: Record<string, string>;
+  cwd: string;
+  runDir: string;
+}
+
+export type Verdict = true | { revise: string };
+
+/** Without `outputSchema` a stage is in text mode. */
+export interface Stage extends ChildOptions {
+  id: string;
+  /** In a `foreach`, a string gets the item appended. */
+  prompt: string | ((ctx: StageContext, item: unknown, index: number) => string | Promise<string>);
+  /** Default: the previous stage. A failure skips the stages that need it. */
+  needs?: string[];
+  /** A child per item. `from` implies the need; `pick` defaults to that stage's `data`. */
+  foreach?:
+    | readonly unknown[]
+    | { from: string; pick?: (outcome: StageSuccess, ctx: StageContext) => unknown[] | Promise<unknown[]> };
+  /** Judges each answer, replayed ones too. It may spawn or call tools. */
+  gate?: (outcome: StageSuccess, ctx: StageContext) => Verdict | Promise<Verdict>;
+  /** Attempts in all. Default 2. */
+  maxGateAttempts?: number;
+  /** Repeats `crashed` and `empty`. Default 0. */
+  retries?: number;
+  /** For a stage that edits the working tree: it overlaps no other child, and its items run one at a time. */
+  sharesTree?: boolean;
+}
+
+export interface StageFacts extends Provenance {
+  /** Includes what its gate spawned. */
+  usage: Usage;
+  durationMs: number;
+  attempts: number;
+  /** With `foreach`: each item's outcome. `output` is then a JSON array and `data` an array. */
+  items?: StageOutcome[];
+}
+
+export interface StageSuccess extends StageFacts {
+  ok: true;
+  output: string;
+  data?: unknown;
+}
+
+export interface StageFailure extends StageFacts {
+  ok: false;
+  kind: FailureKind | "gate_failed" | "skipped" | "budget_exceeded";
+  error: string;
+  output?: string;
+  data?: unknown;
+}
+
+export type StageOutcome = StageSuccess | StageFailure;
+
+export interface WorkflowSpec {
+  name: string;
+  stages: Stage[];
+  concurrency?: number;
+  /** Checked before each child starts. */
+  tokenBudget?: number;
+}
+
+export interface WorkflowProgress {
+  kind: "stage_start" | "stage_end" | "gate_result";
+  stage: string;
+  outcome?: StageOutcome;
+  passed?: boolean;
+  usage: Usage;
+}
+
+export interface WorkflowOptions {
+  cwd?: string;
+  /** An earlier result's `runDir`: its finished children are replayed. */
+  resumeFrom?: string;
+  signal?: AbortSignal;
+  onProgress?: (event: WorkflowProgress) => unknown;
+}
+
+export interface WorkflowResult {
+  /** Every stage is ok. */
+  ok: boolean;
+  outcomes: Record<string, StageOutcome>;
+  usage: Usage;
+  runDir: string;
+  /** What is wrong with the spec. Nothing ran. */
+  error?: string;
+}
+
+/** `route` comes from the user's calibration. Only "auto" may be handled without a person. */
+export interface Classification {
+  taxonomy: string;
+  label: string | null;
+  confidence: number;
+  route: "auto" | "human";
+}

@@ -1,0 +1,37 @@
+import { parseJson } from "./normalize.ts";
+
+/** The outermost bracketed spans of a text; undefined if one that looks like JSON is never closed. */
+function bracketed(text: string): string[] | undefined {
+  const spans: string[] = [];
+  const opening = /\{\s*["}]|\[\s*(?:[-"{[\]\d]|true|false|null)/g;
+  for (let open = opening.exec(text); open; open = opening.exec(text)) {
+    let depth = 0;
+    let quoted = false;
+    let at = open.index;
+    do {
+      const char = text[at++];
+      if (quoted && char === "\\") at++;
+      else if (char === '"') quoted = !quoted;
+      else if (!quoted && (char === "{" || char === "[")) depth++;
+      else if (!quoted && (char === "}" || char === "]")) depth--;
+    } while (depth > 0 && at < text.length);
+    // A cut-off answer holds whole inner values, and none of them is the answer.
+    if (depth > 0) return undefined;
+    spans.push(text.slice(open.index, at));
+    opening.lastIndex = at;
+  }
+  return spans;
+}
+
+/**
+ * The distinct JSON values in a message: all of it, or else its bracketed spans.
+ * With `objectsOnly`, arrays in prose (a citation such as [1]) are no rivals.
+ */
+export function findJson(text: string, objectsOnly: boolean): unknown[] {
+  const whole = parseJson(text.trim().replace(/^```\w*\s|```$/g, ""));
+  if (whole) return [whole.value];
+  const values = (bracketed(text) ?? []).flatMap((span) =>
+    objectsOnly && span.startsWith("[") ? [] : (parseJson(span) ?? []),
+  );
+  return [...new Map(values.map(({ value }) => [JSON.stringify(value), value])).values()];
+}

@@ -1,0 +1,134 @@
+import { isAbsolute, join, relative } from "node:path";
+import { Countdown } from "../api/countdown.ts";
+import { type ChatTool, textOf } from "../api/host.ts";
+import { LIMITS } from "../api/limits.ts";
+import { formatDuration, oneLine } from "../api/text.ts";
+import { addUsage } from "../api/usage.ts";
+import type { Recorder } from "../records/recorder.ts";
+import type { ChildRecord } from "../records/types.ts";
+import type { Budget } from "../tools/budget.ts";
+import type { ToolGate } from "../tools/gate.ts";
+import { digestOf, type Look } from "./cache.ts";
+import { ANSWER_TOOL, Conversation, type Ending } from "./conversation.ts";
+import type { Plan } from "./plan.ts";
+import { Halt, type Outages } from "./request.ts";
+
+const FILE_TOOLS = new Set(["read", "write", "edit", "grep", "find", "ls"]);
+
+export interface Services {
+  recorder: Recorder;
+  gate: ToolGate;
+  budget: Budget;
+  outages: Outages;
+}
+
+/** A child from its spawn to its result. */
+export interface Child {
+  record: ChildRecord;
+  controller: AbortController;
+  refine?(value: unknown): Promise<string[]>;
+  /** Set while it talks to its model. */
+  conversation?: Conversation;
+  /** The text that is streaming in. */
+  streaming?: string;
+  /** A person changed its task, so its answer is not the prompt's alone. */
+  steered?: boolean;
+  looks: Look[];
+}
+
+export interface Workplace {
+  cwd: string;
+  /** In a worktree: absolute paths under `from` mean the copy under `to`. */
+  moved?: { from: string; to: string };
+}
+
+function redirect(tool: string, args: unknown, { moved }: Workplace): unknown {
+  const path = (args as { path?: unknown } | undefined)?.path;
+  if (!moved || !FILE_TOOLS.has(tool) || typeof path !== "string" || !isAbsolute(path)) return args;
+  const isUnder = (root: string): boolean =>
+    !/^\.\.([\\/]|$)/.test(relative(root, path)) && !isAbsolute(relative(root, path));
+  return isUnder(moved.from) && !isUnder(moved.to)
+    ? { ...(args as object), path: join(moved.to, relative(moved.from, path)) }
+    : args;
+}
+
+function describeCall(name: string, args: unknown): string {
+  const { command, pattern, path } = (args ?? {}) as Record<string, unknown>;
+  return oneLine(`${name} ${command ?? pattern ?? path ?? ""}`, 100);
+}
+
+/** Has the child do its task, and keeps its record and transcript current. Never rejects. */
+export async function work(child: Child, plan: Plan, place: Workplace, services: Services): Promise<Ending> {
+  const { recorder, gate } = services;
+  const { record, controller } = child;
+  const { prompt, timeoutMs = LIMITS.childTimeoutMs, maxTurns, maxToolCalls, cache } = plan.options;
+  const show = (change?: Partial<ChildRecord>): void =>
+    recorder.updateChild(record, { ...change, activeAt: Date.now() });
+  const clock = new Countdown(timeoutMs, () =>
+    controller.abort(
+      new Halt({ kind: "aborted", error: `The child timed out after ${formatDuration(timeoutMs)} (timeoutMs).` }),
+    ),
+  );
+
+  const tools = plan.tools.map(
+    (tool): ChatTool => ({
+      ...tool,
+      async call(args) {
+        show({ tool: describeCall(tool.name, args) });
+        const outcome = await gate.call(
+          tool,
+          redirect(tool.name, args, place),
+          controller.signal,
+          place.cwd,
+          record.runId,
+        );
+        if (cache) child.looks.push({ tool: tool.name, args, digest: digestOf(tool.name, outcome) });
+        return outcome;
+      },
+    }),
+  );
+
+  child.conversation = new Conversation({
+    ...services,
+    model: plan.model,
+    systemPrompt: plan.systemPrompt,
+    contract: plan.contract,
+    refine: child.refine,
+    signal: controller.signal,
+    tools,
+    maxTurns,
+    maxToolCalls,
+    onText(text) {
+      child.streaming = text;
+      // Others read the record, which need not be written for each word.
+      if (Date.now() - (record.activeAt ?? 0) > 1000) show();
+    },
+    onReply({ usage, model, text, calls, failure }) {
+      child.streaming = undefined;
+      addUsage(record.usage, usage);
+      show({ model });
+      if (text !== "") recorder.transcribe(record, { type: "text", text });
+      if (failure && !controller.signal.aborted) recorder.transcribe(record, { type: "retry", text: failure.message });
+      for (const { id, name, args } of failure ? [] : calls) {
+        recorder.transcribe(record, { type: "call", id, tool: name, text: JSON.stringify(args) ?? "" });
+      }
+    },
+    onToolEnd({ id, name, args }, outcome, reached) {
+      const text = textOf(outcome.content);
+      if (!reached && name !== ANSWER_TOOL) gate.refuse(name, args, text, record.runId);
+      recorder.transcribe(record, { type: "result", id, tool: name, text, isError: outcome.isError });
+      show({ tool: undefined });
+    },
+    onRejected: (text) => recorder.transcribe(record, { type: "rejected", text }),
+    onWait(waiting) {
+      if (waiting === "rate limit") clock.stop();
+      else clock.start();
+      show({ waiting });
+    },
+  });
+  clock.start();
+  const ending = await child.conversation.run(prompt);
+  clock.stop();
+  child.conversation = undefined;
+  return ending;
+}

@@ -1,0 +1,59 @@
+import { join } from "node:path";
+import { reap } from "../engine/reap.ts";
+import { recoverWorktrees } from "../git/worktree.ts";
+import { readJson, writeWhole } from "../records/files.ts";
+import { type Places, RUN_FILES, WORKFLOW_ID } from "../records/places.ts";
+import { readChild } from "../records/stored.ts";
+import { type ChildRecord, isSettled, type RunRecord, type Status } from "../records/types.ts";
+
+// Settles what a dead process left open. Callers have checked that it is dead.
+
+const DIED = "Its Pi process ended before it finished.";
+
+function abort(record: { status: Status; endedAt?: number; error?: string }, endedAt: number | undefined): void {
+  if (!isSettled(record)) Object.assign(record, { status: "aborted", endedAt, error: DIED });
+}
+
+function saveChild(places: Places, child: ChildRecord): void {
+  writeWhole(join(places.children, `${child.runId}.json`), JSON.stringify(child));
+}
+
+export function recoverChild(places: Places, child: ChildRecord): void {
+  abort(child, child.activeAt ?? child.startedAt);
+  Object.assign(child, { kind: "aborted", tool: undefined, waiting: undefined });
+  saveChild(places, child);
+}
+
+export async function recoverRun(places: Places, run: RunRecord): Promise<void> {
+  const endedAt = run.changedAt ?? run.startedAt ?? run.queuedAt;
+  for (const record of [run, ...run.stages]) abort(record, endedAt);
+  const { queued, running, done, failed } = run.counts;
+  Object.assign(run, { paused: undefined, counts: { queued: 0, running: 0, done, failed: failed + queued + running } });
+  for (const workflow of new Set(run.stages.map((stage) => stage.workflow))) {
+    const path = join(places.workflows, workflow, RUN_FILES.workflow);
+    const status = WORKFLOW_ID.test(workflow)
+      ? (readJson(path) as Pick<RunRecord, "status" | "stages"> | undefined)
+      : undefined;
+    if (!status || isSettled(status)) continue;
+    for (const record of [status, ...status.stages]) abort(record, endedAt);
+    writeWhole(path, JSON.stringify(status));
+  }
+  writeWhole(join(places.runs, run.id, RUN_FILES.record), JSON.stringify(run));
+  if (run.engine === "node") await reap(run.id, []);
+}
+
+/** Turns dead children's worktrees into patches. Resolves to the ids of the children whose records changed. */
+export async function recoverPatches(places: Places, failed: (error: unknown) => void): Promise<string[]> {
+  const changed: string[] = [];
+  await recoverWorktrees(
+    places,
+    ({ childId, repository }, changes) => {
+      const child = changes.patchPath ? readChild(places, childId) : undefined;
+      if (!child) return;
+      saveChild(places, { ...child, ...changes, repository });
+      changed.push(childId);
+    },
+    failed,
+  );
+  return changed;
+}

@@ -1,0 +1,63 @@
+import { existsSync } from "node:fs";
+import { realpath, rm, stat } from "node:fs/promises";
+import { join, sep } from "node:path";
+import type { Config } from "../api/config.ts";
+import { unlessMissing } from "../api/errors.ts";
+import { APPLIED_MARK, isApplied } from "../git/patch.ts";
+import { listFolder } from "../records/files.ts";
+import { WORKFLOW_ID } from "../records/places.ts";
+import { listRunIds, runIdOf } from "../records/stored.ts";
+import { isSettled } from "../records/types.ts";
+import type { Fleet } from "./fleet.ts";
+
+const DAY_MS = 86_400_000;
+
+/**
+ * Settles what dead processes left, then removes what is older than `retentionDays`.
+ * A run stays whole while it is going or has an unapplied patch. Console entries hold their own values.
+ */
+export async function tidy(fleet: Fleet, config: Config): Promise<void> {
+  const { places } = fleet;
+  const cutoff = Date.now() - config.retentionDays * DAY_MS;
+  const auditFile = config.auditFile && (await realpath(config.auditFile).catch(unlessMissing));
+  const isOld = async (path: string): Promise<boolean> =>
+    ((await stat(path).catch(unlessMissing))?.mtimeMs ?? cutoff) < cutoff;
+  const remove = async (path: string): Promise<void> => {
+    const holdsAudit =
+      auditFile && `${auditFile}${sep}`.startsWith(`${await realpath(path).catch(unlessMissing)}${sep}`);
+    if (!holdsAudit) await rm(path, { recursive: true, force: true });
+  };
+
+  await fleet.scan("all");
+  const runs = new Map(fleet.list("all").map((run) => [run.record.id, run]));
+  const needed = new Set<string>();
+  for (const { record, children } of runs.values()) {
+    const unapplied = children.some(({ patchPath }) => patchPath && existsSync(patchPath) && !isApplied(patchPath));
+    if (unapplied || !isSettled(record) || (record.endedAt ?? record.queuedAt) >= cutoff) needed.add(record.id);
+  }
+  /** A file of no readable run goes by its own age. */
+  const expired = async (runId: string, path: string): Promise<boolean> =>
+    runs.has(runId) ? !needed.has(runId) : isOld(path);
+  const sweep = async (folder: string, names: string[], runOf: (name: string) => string | undefined): Promise<void> => {
+    for (const name of names) {
+      const runId = runOf(name);
+      if (runId !== undefined && (await expired(runId, join(folder, name)))) await remove(join(folder, name));
+    }
+  };
+
+  const childOf = (name: string): string | undefined => {
+    const id = /^(.+)\.json(\.\d+\.tmp)?$/.exec(name)?.[1];
+    // A record that is not ours, or not readable as ours, goes only if it has our kind of name.
+    return id && (runs.has(runIdOf(id)) || /^[0-9a-f]{10}-\d+$/.test(id)) ? runIdOf(id) : undefined;
+  };
+  await sweep(places.children, await listFolder(places.children), childOf);
+  await sweep(places.workflows, await listFolder(places.workflows), (name) => WORKFLOW_ID.exec(name)?.[1]);
+  await sweep(places.runs, await listRunIds(places), (id) => id);
+  await sweep(places.cache, await listFolder(places.cache), () => "");
+  for (const name of await listFolder(places.patches)) {
+    const mark = join(places.patches, name);
+    if (!name.endsWith(APPLIED_MARK) || !(await isOld(mark))) continue;
+    await remove(mark.slice(0, -APPLIED_MARK.length));
+    await remove(mark);
+  }
+}

@@ -1,0 +1,60 @@
+import type { Start } from "../api/protocol.ts";
+import { ask, engine } from "./link.ts";
+import { image, log, text } from "./output.ts";
+import { spawn } from "./spawn.ts";
+import { load, store } from "./store.ts";
+import { createTools, hostMethods } from "./tools.ts";
+import { runWorkflow } from "./workflow.ts";
+
+/** The console's values, by the run that made them. They live as long as its thread. */
+export const liveValues = new Map<string, unknown>();
+
+function define(name: string, value: unknown): void {
+  Object.defineProperty(globalThis, name, { value, writable: true, configurable: true });
+}
+
+/** Most snippets never touch these, and each costs a trip to the host or a large script. */
+function defineLazy(name: string, make: () => unknown): void {
+  Object.defineProperty(globalThis, name, {
+    configurable: true,
+    set: (value) => define(name, value),
+    get() {
+      const value = make();
+      define(name, value);
+      return value;
+    },
+  });
+}
+
+export function installGlobals({ args, bindings = {} }: Start, exit: () => never): void {
+  const ready = {
+    spawn,
+    runWorkflow,
+    log,
+    text,
+    image,
+    exit,
+    store,
+    load,
+    args,
+    ...hostMethods("discover", ["api", "searchTools", "describeTool", "describeNamespace"]),
+    models: hostMethods("models", [
+      "getModelsOfType",
+      "getAvailableOfType",
+      "getModelOfType",
+      "classify",
+      "generateImages",
+    ]),
+    fleet: hostMethods("fleet", ["list", "get"]),
+  };
+  for (const [name, value] of Object.entries(ready)) define(name, value);
+  defineLazy("tools", createTools);
+  defineLazy("ALL_TOOLS", () => ask("allTools"));
+  defineLazy("z", () => engine.loadZod());
+  for (const [name, runId] of Object.entries(bindings)) {
+    defineLazy(name, () => {
+      if (!liveValues.has(runId)) liveValues.set(runId, ask("binding", runId));
+      return liveValues.get(runId);
+    });
+  }
+}

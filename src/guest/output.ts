@@ -1,0 +1,64 @@
+import { LIMITS } from "../api/limits.ts";
+import type { OutputItem } from "../api/protocol.ts";
+import { show } from "./json-form.ts";
+import { tell } from "./link.ts";
+
+/** The first bytes of each format, in base64. A provider rejects a whole request over one mislabelled image. */
+const IMAGE_STARTS: Record<string, RegExp> = {
+  "image/png": /^iVBORw0KGg/,
+  "image/jpeg": /^\/9j\/[^9]/,
+  "image/gif": /^R0lGOD(dh|lh)/,
+  "image/webp": /^UklG.{8}RUJQ/,
+};
+
+let printed = false;
+
+export function resetOutput(): void {
+  printed = false;
+}
+
+export function hasPrinted(): boolean {
+  return printed;
+}
+
+export function print(item: OutputItem): void {
+  printed = true;
+  tell({ type: "output", item });
+}
+
+export function text(value: unknown): void {
+  print({ type: "text", text: show(value) });
+}
+
+export function log(...values: unknown[]): void {
+  // One character over the bound, so that the host still marks the cut.
+  tell({
+    type: "log",
+    text: values
+      .map(show)
+      .join(" ")
+      .slice(0, LIMITS.logBytes + 1),
+  });
+}
+
+function printLine(...values: unknown[]): void {
+  print({ type: "console", text: values.map(show).join(" ") });
+}
+
+export const consoleMethods = { log: printLine, info: printLine, warn: printLine, error: printLine, debug: printLine };
+
+export function image(value: unknown): void {
+  const block = (value ?? {}) as { type?: unknown; data?: unknown; image_url?: unknown };
+  const bare = block.type === "image" && block.image_url === undefined;
+  const source = typeof value === "string" ? value : bare ? block.data : block.image_url;
+  const header = typeof source === "string" ? /^data:[^,]*;base64(;[^,]*)?,/i.exec(source) : null;
+  if (typeof source !== "string" || !(header || bare)) {
+    throw new TypeError('image() takes a base64 data: URL, { image_url } or { type: "image", data }; no remote URL.');
+  }
+  const data = source.slice(header?.[0].length).replace(/\s/g, "");
+  const mimeType = Object.keys(IMAGE_STARTS).find((type) => IMAGE_STARTS[type]?.test(data.slice(0, 20)));
+  if (!mimeType || data.length % 4 !== 0 || /[^A-Za-z0-9+/]/.test(data.replace(/==?$/, ""))) {
+    throw new TypeError("image() needs a whole PNG, JPEG, GIF or WebP image in base64.");
+  }
+  print({ type: "image", data, mimeType });
+}

@@ -1,0 +1,117 @@
+import type { Start, Thrown, ToGuest } from "../api/protocol.ts";
+import { installGlobals, liveValues } from "./globals.ts";
+import { describeThrown, jsonForm } from "./json-form.ts";
+import { callsInFlight, engine, isCallError, isOpen, setOpen, settle, tell } from "./link.ts";
+import { hasPrinted, resetOutput } from "./output.ts";
+import { breakTreeDeadlock, resetScopes } from "./scope.ts";
+import { checkAnswer } from "./spawn.ts";
+import { takeWrites } from "./store.ts";
+
+/** Where a compiled snippet leaves its results, besides returning one. */
+interface Results {
+  exported?: unknown;
+  last?: unknown;
+}
+
+export type Main = (results: Results) => Promise<unknown>;
+
+/** Unwinds the snippet after `exit()`. */
+const EXIT = Object.freeze({});
+const unhandled = new Map<unknown, unknown>();
+let current: Start | undefined;
+
+function finish(end: { value: unknown } | { error: Thrown }): void {
+  if (!isOpen()) return;
+  const writes = takeWrites();
+  const ignored = [...unhandled.values()].filter(isCallError).map((error) => (error as Error).message);
+  if ("error" in end) tell({ type: "done", error: end.error, writes: [], ignored });
+  else if (end.value === undefined) tell({ type: "done", writes, ignored });
+  else {
+    if (current?.bindings) liveValues.set(current.runId, end.value);
+    tell({ type: "done", json: jsonForm(end.value), writes, ignored });
+  }
+  setOpen(false);
+}
+
+export function fail(error: unknown): void {
+  finish({ error: describeThrown(error) });
+}
+
+/** A failed tool call that nobody waits for is only reported, since Pi's own codemode lets such a script succeed. */
+function failIfUnhandled(): void {
+  const reasons = [...unhandled.values()].filter((reason) => !isCallError(reason));
+  if (reasons.length === 0) return;
+  const { message, stack } = describeThrown(reasons[0]);
+  finish({ error: { message: `Unhandled rejection: ${message}`, stack } });
+}
+
+function exit(): never {
+  finish({ value: undefined });
+  throw EXIT;
+}
+
+async function resultOf(main: Main, inConsole: boolean): Promise<unknown> {
+  const results: Results = {};
+  const returned = await main(results);
+  const exported = await results.exported;
+  const last = await results.last;
+  if (returned !== undefined) return returned;
+  if ("exported" in results) return typeof exported === "function" ? exported() : exported;
+  return inConsole || !hasPrinted() ? last : undefined;
+}
+
+export function start(message: Start, loadMain: () => Main | Promise<Main>): void {
+  current = message;
+  unhandled.clear();
+  takeWrites();
+  resetOutput();
+  resetScopes();
+  setOpen(true);
+  installGlobals(message, exit);
+  const ifCurrent = (end: () => void): void => {
+    if (current === message) end();
+  };
+  Promise.resolve()
+    .then(loadMain)
+    .then((main) => resultOf(main, message.bindings !== undefined))
+    .then(
+      (value) =>
+        engine.afterMicrotasks(() =>
+          ifCurrent(() => {
+            failIfUnhandled();
+            finish({ value });
+          }),
+        ),
+      (error) => ifCurrent(() => fail(error)),
+    );
+}
+
+export function receive(message: ToGuest): void {
+  if (message.type === "reply") settle(message.id, message);
+  else if (message.type === "check") void checkAnswer(message.id, message.value);
+  else if (message.type === "stop") setOpen(false);
+}
+
+export function rejected(promise: unknown, reason: unknown): void {
+  unhandled.set(promise, reason);
+}
+
+export function handled(promise: unknown): void {
+  unhandled.delete(promise);
+}
+
+/**
+ * The engine calls this when the snippet waits again. With calls in flight, a rejection may yet get its handler,
+ * as in `for (const p of promises) await p.catch(…)`, and failing now would throw away paid work.
+ */
+export function paused(): void {
+  if (callsInFlight() === 0) failIfUnhandled();
+}
+
+/** The engine calls this when it has no timer or I/O left. True if the snippet can move again. */
+export function stalled(): boolean {
+  if (!isOpen() || callsInFlight() > 0) return false;
+  if (breakTreeDeadlock()) return true;
+  fail(new Error("The snippet waits for a promise that can never settle: no call or timer is pending."));
+  return false;
+}

@@ -1,0 +1,83 @@
+import { follow, onAbort } from "../api/abort.ts";
+import { messageOf } from "../api/errors.ts";
+import type { SpawnCall, SpawnReply } from "../api/protocol.ts";
+import type { SpawnOptions, SpawnResult } from "../api/types.ts";
+import { addUsage } from "../api/usage.ts";
+import { begin, engine, tell } from "./link.ts";
+import { currentScope, lineage, type Scope, treeOf } from "./scope.ts";
+import { isSignal, jsonSchemaOf, plainFields, type Validator, validatorOf } from "./wire.ts";
+
+/** For each spawn with a zod schema: the schema, and what it made of the last answer. */
+const checks = new Map<number, { validator: Validator; value?: unknown }>();
+
+export function spawn(options: SpawnOptions): Promise<SpawnResult> {
+  if ((options?.outputSchema ?? undefined) === undefined && options?.text !== true) {
+    throw new TypeError(
+      "spawn({ prompt, … }) needs an output contract: pass outputSchema (JSON Schema or zod) for data, or text: true for prose.",
+    );
+  }
+  const scope = currentScope();
+  const send = prepareChild(options, scope);
+  return withTreeShare(scope, options.signal, () => send()).then((reply) => reply.result);
+}
+
+/** Runs `work` once no `sharesTree` stage holds the tree, or at once if it has been cancelled. */
+export async function withTreeShare<T>(scope: Scope, signal: unknown, work: () => Promise<T>): Promise<T> {
+  const tree = treeOf(scope);
+  const held = await tree.take(isSignal(signal) ? signal : undefined);
+  try {
+    return await work();
+  } finally {
+    if (held) tree.give();
+  }
+}
+
+/** Reads the options now, since the snippet may change them while the child waits. The returned call never rejects. */
+export function prepareChild(options: SpawnOptions, scope: Scope): (more?: Partial<SpawnCall>) => Promise<SpawnReply> {
+  const { signal, outputSchema, ...rest } = options;
+  const validator = validatorOf(outputSchema);
+  const request: SpawnCall = { options: {}, checked: validator !== undefined, after: 0 };
+  try {
+    if (signal && !isSignal(signal)) throw new TypeError("signal must be an AbortSignal");
+    request.options = JSON.parse(JSON.stringify(plainFields({ ...rest, outputSchema: jsonSchemaOf(outputSchema) })));
+  } catch (error) {
+    request.invalid = messageOf(error);
+  }
+  const scopes = lineage(scope);
+  const signals = [signal, ...scopes.map((each) => each.signal)].filter(isSignal);
+  request.stage = scopes.find((each) => each.stage)?.stage;
+  request.after = scope.after;
+
+  return async (more) => {
+    const linked = signals.length > 0 ? follow(...signals) : undefined;
+    const cancelled = linked?.controller.signal.aborted;
+    const call = begin<SpawnReply>("spawn", { ...request, ...more, cancelled }, scope);
+    onAbort(linked?.controller.signal, () => tell({ type: "cancel", id: call.id }));
+    if (validator) checks.set(call.id, { validator });
+    const reply = await call.reply;
+    linked?.release();
+    if (validator && reply.result.ok) reply.result.data = checks.get(call.id)?.value;
+    checks.delete(call.id);
+    for (const { usage } of scopes) if (usage) addUsage(usage, reply.result.usage);
+    return reply;
+  };
+}
+
+/** Runs the refinements and transforms that JSON Schema cannot carry. */
+export async function checkAnswer(id: number, value: unknown): Promise<void> {
+  const check = checks.get(id);
+  if (!check) return;
+  engine.scopes.resume(undefined);
+  let problems: string[];
+  try {
+    const parsed = await check.validator.validate(value);
+    check.value = parsed.value;
+    problems = (parsed.issues ?? []).map(({ path = [], message }) => {
+      const keys = path.map((part) => String(typeof part === "object" ? part.key : part));
+      return `${keys.join(".") || "the answer"}: ${message}`;
+    });
+  } catch (error) {
+    problems = [`the answer: ${messageOf(error)}`];
+  }
+  tell({ type: "checked", id, problems });
+}

@@ -1,0 +1,2 @@
+// Bundled alone, and loaded only into a snippet that touches `z`.
+export { z } from "zod";

@@ -1,0 +1,36 @@
+import type { ExtensionAPI, ModelRegistry } from "@mariozechner/pi-coding-agent";
+import type { Catalog, ModelAnswer } from "../api/host.ts";
+import { noUsage } from "../api/usage.ts";
+import { usageOf } from "./chat.ts";
+import { addToSession } from "./compat/models.ts";
+
+/** A model's headers can hold credentials. */
+function forSnippet({ headers, ...model }: { headers?: unknown }): object {
+  return model;
+}
+
+export function createCatalog(pi: ExtensionAPI, registry: ModelRegistry, sessionId: string): Catalog {
+  return {
+    list: (type, provider) => registry.getModelsOfType(type, provider).map(forSnippet),
+    available: async (type, provider, signal) =>
+      (await registry.getAvailableOfType(type, provider, { signal })).map(forSnippet),
+    find(type, provider, id) {
+      const model = registry.getModelOfType(type, provider, id);
+      return model && forSnippet(model);
+    },
+    async run(type, { provider, id }, context, options): Promise<ModelAnswer> {
+      // Looked up by name, so that the credentials go only where the user's catalog says.
+      const model = registry.getModelOfType(type, provider, id) as never;
+      if (!model)
+        throw new Error(
+          `Unknown ${type} model "${provider}/${id}". models.getAvailableOfType("${type}") lists the usable ones.`,
+        );
+      const result = await registry[type === "image" ? "generateImages" : "classify"](model, context as never, {
+        ...options,
+        sessionId,
+      });
+      if (result.usage) addToSession(pi, { provider, model: id, usage: result.usage });
+      return { result, usage: result.usage ? usageOf(result.usage) : noUsage() };
+    },
+  };
+}

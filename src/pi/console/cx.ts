@@ -1,0 +1,154 @@
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import type { ExtensionContext } from "@mariozechner/pi-coding-agent";
+import { LIMITS } from "../../api/limits.ts";
+import { clipMiddle, fits, nearest, plural } from "../../api/text.ts";
+import { explainLine } from "../../engine/explain.ts";
+import { SourceError } from "../../engine/parse.ts";
+import { makeFolder, writeWhole } from "../../records/files.ts";
+import { findRun } from "../../records/stored.ts";
+import { splitArguments } from "../../snippets/arguments.ts";
+import { describeSnippet, findSnippets, readSnippetFile, type SnippetFile } from "../../snippets/discover.ts";
+import { fillPlaceholders } from "../../snippets/placeholders.ts";
+import { say } from "../say.ts";
+import type { Session } from "../session.ts";
+import { valueText } from "../views/console-block.ts";
+import { boundValues, history } from "./history.ts";
+import { resumeRun } from "./resume.ts";
+import { runInConsole } from "./run.ts";
+import { askForTrust, projectShelf, projectTrust, usableSnippets } from "./shelves.ts";
+
+const USAGE = "/cx <name> [args…], or --resume [runId], --send [N], --save <name>, --trust";
+
+function untrustedNote(ctx: ExtensionContext, what: string): string {
+  return `Not trusted, so ignored: ${what} in ${projectShelf(ctx).folder}. ${ctx.hasUI ? "Decide with /cx --trust" : "Pass --approve to use it"}.`;
+}
+
+function list(session: Session, ctx: ExtensionContext): string {
+  const files = [...usableSnippets(session, ctx).values()];
+  const sections = (["project", "user", "bundled"] as const).flatMap((origin) => {
+    const own = files.filter((file) => file.origin === origin).map((file) => ({ ...file, ...describeSnippet(file) }));
+    const calls = own.map(({ name, argumentHint }) => `${name} ${argumentHint ?? ""}`);
+    const column = Math.min(32, Math.max(...calls.map((call) => call.length)));
+    const lines = own.map(({ description }, index) =>
+      `  ${calls[index]?.padEnd(column)}  ${description ?? ""}`.trimEnd(),
+    );
+    return own[0] ? [`${origin}: ${join(own[0].path, "..")}`, ...lines] : [];
+  });
+  const hidden = files.some(({ origin }) => origin === "project") ? 0 : findSnippets([projectShelf(ctx)]).size;
+  return [...sections, ...(hidden > 0 ? [untrustedNote(ctx, plural(hidden, "snippet"))] : []), USAGE].join("\n");
+}
+
+function lookUp(files: Map<string, SnippetFile>, typed: string): SnippetFile | undefined {
+  const name = typed.replace(/\.[tj]s$/i, "");
+  return files.get(name) ?? [...files.values()].find((file) => file.name.toLowerCase() === name.toLowerCase());
+}
+
+async function runSnippet(
+  session: Session,
+  ctx: ExtensionContext,
+  name: string,
+  args: string[],
+  typed: string,
+): Promise<void> {
+  const inProject = lookUp(findSnippets([projectShelf(ctx)]), name);
+  let trusted = inProject && projectTrust(session, ctx);
+  if (inProject && trusted === undefined && ctx.hasUI) {
+    trusted = await askForTrust(session, ctx);
+    if (trusted === undefined) return;
+  }
+  const files = usableSnippets(session, ctx);
+  const file = lookUp(files, name);
+  if (inProject && !trusted) await say(session.pi, ctx, untrustedNote(ctx, inProject.name), file ? "warning" : "error");
+  if (!file) {
+    if (inProject) return;
+    const meant = nearest(name, [...files.keys()]);
+    throw new Error(`There is no snippet "${name}". ${meant ? `Did you mean ${meant}?` : "/cx lists them."}`);
+  }
+
+  const { frontmatter, code } = readSnippetFile(file);
+  if (frontmatter.flaw) await say(session.pi, ctx, `${file.path}: ${frontmatter.flaw}`, "warning");
+  let filled: string;
+  try {
+    filled = code.length > LIMITS.snippetChars ? code : fillPlaceholders(code, args);
+  } catch (error) {
+    if (!(error instanceof SourceError)) throw error;
+    const { message, line, excerpt } = explainLine(error.message, error.line, code);
+    throw new Error(`${message}\nat ${file.path}, line ${line}:\n${excerpt}`);
+  }
+  await runInConsole(session, ctx, {
+    entry: "snippet",
+    typed,
+    source: { code: filled, file: file.path, args },
+    timeoutMs: frontmatter.timeoutMs,
+  });
+}
+
+async function resume(session: Session, ctx: ExtensionContext, typed: string | undefined): Promise<void> {
+  let id = typed ?? history(ctx).find(({ neverStarted }) => !neverStarted)?.runId;
+  if (typed === undefined) {
+    // A run that was killed, or made by `pi -p`, has a record but no entry in this session.
+    const fleet = await session.runner.openFleet(ctx.sessionManager.getSessionId());
+    await fleet.scanRuns();
+    const mine = fleet
+      .list("all")
+      .filter(({ record }) => record.entry !== "tool" && record.cwd === ctx.cwd && record.engine);
+    const unlisted = mine.find(
+      ({ record }) => id === undefined || record.sessionId === ctx.sessionManager.getSessionId(),
+    );
+    id = unlisted?.record.id ?? id;
+  }
+  if (id === undefined) throw new Error("There is no console run to resume in this directory.");
+  await resumeRun(session, ctx, await findRun(session.runner.places, id));
+}
+
+function send({ pi, runner }: Session, ctx: ExtensionContext, typed: string | undefined): void {
+  const number = typed === undefined || typed === "$_" ? undefined : Number(typed.replace(/^\$/, ""));
+  const entry = boundValues(ctx).find(({ binding }) => number === undefined || binding === number);
+  if (entry?.json === undefined)
+    throw new Error(
+      typed === undefined
+        ? "The console has no value yet."
+        : `There is no $${typed.replace(/^\$/, "")} on this branch.`,
+    );
+  const whole = entry.json.startsWith('"') ? valueText(entry.json) : entry.json;
+  const path = join(runner.places.runs, entry.runId, "output.txt");
+  if (!fits(whole, LIMITS.recordOutputBytes)) writeWhole(path, whole);
+  const value = clipMiddle(whole, LIMITS.recordOutputBytes, `\n[… cut. The whole value is in ${path} …]\n`);
+  pi.sendMessage({
+    customType: "codemode-value",
+    content: `The user shares $${entry.binding}, the result of ${clipMiddle(entry.typed, 500)}\n\n${value}`,
+    display: true,
+  });
+}
+
+function save(session: Session, ctx: ExtensionContext, typed: string | undefined): string {
+  const name = typed?.replace(/\.ts$/, "") ?? "";
+  if (!/^[\p{L}\p{N}][\p{L}\p{N}_-]{0,63}$/u.test(name))
+    throw new Error("/cx --save <name>: a name is letters, digits, - and _.");
+  const entry = history(ctx).find(({ neverStarted }) => !neverStarted);
+  if (!entry) throw new Error("There is no console run to save yet.");
+  const taken = lookUp(usableSnippets(session, ctx), name);
+  if (taken) throw new Error(`${taken.path} already has that name. Choose another.`);
+  const { snippets } = session.runner.places;
+  const path = join(snippets, `${name}.ts`);
+  makeFolder(snippets);
+  writeFileSync(path, `${entry.code.trim()}\n`, { flag: "wx" });
+  return `Saved ${path}. Run it with /cx ${name}.`;
+}
+
+/** Throws what the user should read. */
+export async function cxCommand(session: Session, ctx: ExtensionContext, line: string): Promise<void> {
+  const [first, ...rest] = splitArguments(line);
+  if (first === undefined || first === "--help") return say(session.pi, ctx, list(session, ctx));
+  if (!first.startsWith("--")) return runSnippet(session, ctx, first, rest, `/cx ${line.trim()}`);
+  if (rest.length > 1) throw new Error(`Too many arguments. Use ${USAGE}`);
+  if (first === "--resume") return resume(session, ctx, rest[0]);
+  if (first === "--send") return send(session, ctx, rest[0]);
+  if (first === "--save") return say(session.pi, ctx, save(session, ctx, rest[0]));
+  if (first !== "--trust") throw new Error(`Unknown option ${first}. Use ${USAGE}`);
+  if (!ctx.hasUI) throw new Error("There is nobody to ask here. Pass --approve instead.");
+  const answer = await askForTrust(session, ctx);
+  if (answer !== undefined && projectTrust(session, ctx) !== answer)
+    await say(session.pi, ctx, "Pi's own decision on this project comes first; change it with /trust.", "warning");
+}

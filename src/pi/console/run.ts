@@ -1,0 +1,135 @@
+import type { ExtensionContext } from "@mariozechner/pi-coding-agent";
+import { messageOf } from "../../api/errors.ts";
+import { LIMITS } from "../../api/limits.ts";
+import { clipMiddle } from "../../api/text.ts";
+import type { Report, RunRequest } from "../../run/request.ts";
+import { keepImages } from "../../run/result.ts";
+import { errorText, summarize } from "../../run/summary.ts";
+import { keepSessionOnDisk, modeOf, showEntry } from "../compat/session.ts";
+import { createHost } from "../host.ts";
+import { CONSOLE_ENTRY } from "../names.ts";
+import { say, suppressOldAnswer, writeStderr, writeStdout } from "../say.ts";
+import type { Session } from "../session.ts";
+import { detailsOf } from "../tool.ts";
+import { type ConsoleEntry, valueText } from "../views/console-block.ts";
+import type { ToolDetails } from "../views/tool-row.ts";
+import { bindingsOf, boundValues } from "./history.ts";
+import { updateWidget } from "./widget.ts";
+
+const STDERR_PROGRESS_MS = 1000;
+
+export interface ConsoleRequest extends Pick<RunRequest, "entry" | "source" | "resume" | "timeoutMs"> {
+  typed: string;
+}
+
+function summaryOf(report: Report): string[] {
+  return summarize(report, (id) => `use /cx --resume ${id}`);
+}
+
+function printed(report: Report, ...types: string[]): string[] {
+  return report.output.flatMap((item) => (item.type !== "image" && types.includes(item.type) ? [item.text] : []));
+}
+
+function toEntry(report: Report, typed: string, ctx: ExtensionContext): ConsoleEntry {
+  const { run, json, neverStarted } = report;
+  const output = [...printed(report, "text", "console"), ...keepImages(report).map(({ label }) => label)].join("\n");
+  return {
+    ...detailsOf(run),
+    typed,
+    code: run.code,
+    file: run.file,
+    json,
+    binding: json === undefined ? undefined : (boundValues(ctx)[0]?.binding ?? 0) + 1,
+    notOk: (json?.startsWith("{") && JSON.parse(json).ok === false) || undefined,
+    output: clipMiddle(output, LIMITS.recordOutputBytes * 16),
+    error: report.error && clipMiddle(errorText(report), LIMITS.resultBytes),
+    // The block's status line has the totals.
+    summary: summaryOf(report).filter((line) => !/^(Children|Models): /.test(line)),
+    neverStarted: neverStarted || undefined,
+  };
+}
+
+/** For scripts: the whole value on stdout, everything else on stderr. */
+async function printReport(
+  session: Session,
+  ctx: ExtensionContext,
+  report: Report,
+  entry: ConsoleEntry,
+): Promise<void> {
+  const value = [...printed(report, "text"), ...(entry.json === undefined ? [] : [valueText(entry.json)])];
+  const failed = entry.status !== "completed" || entry.notOk;
+  const remarks = [...printed(report, "console"), ...(entry.error ? [entry.error] : []), ...summaryOf(report)];
+  if (modeOf(ctx) === "rpc") return say(session.pi, ctx, [...value, ...remarks].join("\n"), failed ? "error" : "info");
+  if (failed) process.exitCode = 1;
+  if (remarks.length > 0) writeStderr(remarks.join("\n"));
+  if (modeOf(ctx) !== "print") return;
+  suppressOldAnswer(session.pi, ctx);
+  await writeStdout(value.map((text) => (text.endsWith("\n") ? text : `${text}\n`)).join(""));
+}
+
+function progressToStderr(): (details: ToolDetails) => void {
+  let last = Date.now();
+  return ({ counts: { queued, running, done, failed }, usage }) => {
+    if (queued + running === 0 || Date.now() - last < STDERR_PROGRESS_MS) return;
+    last = Date.now();
+    writeStderr(`${running} running, ${queued} queued, ${done} done, ${failed} failed, $${usage.cost.toFixed(4)}`);
+  };
+}
+
+/** Runs the user's own code. In the TUI it resolves at once, so that the editor stays usable. */
+export async function runInConsole(
+  session: Session,
+  ctx: ExtensionContext,
+  { typed, ...request }: ConsoleRequest,
+): Promise<void> {
+  const { pi, runner, consoleRuns, closed } = session;
+  const inTerminal = modeOf(ctx) === "tui";
+  const controller = new AbortController();
+  const tellProgress = ctx.hasUI ? undefined : progressToStderr();
+  let entry: ConsoleEntry | undefined;
+  if (inTerminal) {
+    keepSessionOnDisk(ctx);
+    consoleRuns.set(controller, { typed });
+  }
+
+  const running = runner.submit(
+    {
+      ...request,
+      label: request.source ? typed : undefined,
+      signal: controller.signal,
+      bindings: () => bindingsOf(ctx),
+      onLog: ctx.hasUI ? undefined : writeStderr,
+      onProgress(run) {
+        tellProgress?.(detailsOf(run));
+        if (!consoleRuns.has(controller)) return;
+        consoleRuns.set(controller, { typed, progress: detailsOf(run) });
+        updateWidget(session, ctx);
+      },
+      onEnd(report) {
+        if (consoleRuns.delete(controller)) updateWidget(session, ctx);
+        entry = toEntry(report, typed, ctx);
+        pi.appendEntry(CONSOLE_ENTRY, entry);
+      },
+    },
+    createHost(pi, ctx),
+  );
+
+  const present = async (report: Report): Promise<void> => {
+    if (!entry || closed.aborted) return;
+    if (!inTerminal) return printReport(session, ctx, report, entry);
+    const isTypo = typed.startsWith("=") && report.neverStarted && report.error?.line !== undefined;
+    if (isTypo && ctx.ui.getEditorText() === "") ctx.ui.setEditorText(typed);
+    // The copy for the screen need not hold a large value again.
+    const json =
+      entry.json && entry.json.length > LIMITS.recordOutputBytes
+        ? JSON.stringify(clipMiddle(valueText(entry.json), LIMITS.recordOutputBytes))
+        : entry.json;
+    await showEntry(pi, ctx, CONSOLE_ENTRY, { ...entry, json }, closed);
+  };
+  const presented = running
+    .then(present)
+    .catch((error) =>
+      closed.aborted ? undefined : say(pi, ctx, `The console run failed: ${messageOf(error)}`, "error"),
+    );
+  if (!inTerminal) await presented;
+}

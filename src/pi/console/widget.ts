@@ -1,0 +1,55 @@
+import type { ExtensionContext, Theme } from "@mariozechner/pi-coding-agent";
+import { isKeyRelease, matchesKey, type TUI, truncateToWidth } from "@mariozechner/pi-tui";
+import { editorHasKeyboard } from "../compat/session.ts";
+import type { Session } from "../session.ts";
+import { flat } from "../views/lines.ts";
+import { logLines, statusLines } from "../views/tool-row.ts";
+
+const KEY = "codemode-console";
+
+function draw(session: Session, width: number, theme: Theme): string[] {
+  const lines = [...session.consoleRuns.values()].flatMap(({ typed, progress }) => [
+    theme.fg("accent", flat(typed.slice(0, 500))),
+    ...(progress ? [...logLines(progress.logs, false, width, theme), ...statusLines(progress, width - 1, theme)] : []),
+  ]);
+  return [...lines, theme.fg("dim", "esc to cancel")].map((line) => truncateToWidth(` ${line}`, width, "…"));
+}
+
+function mount(session: Session, ctx: ExtensionContext): Session["widget"] {
+  let screen: TUI | undefined;
+  ctx.ui.setWidget(KEY, (tui, theme) => {
+    screen = tui;
+    return { render: (width) => draw(session, width, theme), invalidate() {} };
+  });
+  // This listener comes before dialogs and overlays, whose Esc is their own.
+  const stopListening = ctx.ui.onTerminalInput((data) => {
+    const running = [...session.consoleRuns.keys()].filter(({ signal }) => !signal.aborted);
+    if (
+      !matchesKey(data, "escape") ||
+      isKeyRelease(data) ||
+      running.length === 0 ||
+      !screen ||
+      !editorHasKeyboard(screen)
+    )
+      return undefined;
+    for (const controller of running) controller.abort();
+    return { consume: true };
+  });
+  return {
+    redraw: () => screen?.requestRender(),
+    remove() {
+      stopListening();
+      ctx.ui.setWidget(KEY, undefined);
+    },
+  };
+}
+
+/** Shows the console's unfinished runs above the editor and lets Esc cancel them, for as long as there are any. */
+export function updateWidget(session: Session, ctx: ExtensionContext): void {
+  if (session.consoleRuns.size > 0) session.widget ??= mount(session, ctx);
+  else {
+    session.widget?.remove();
+    session.widget = undefined;
+  }
+  session.widget?.redraw();
+}

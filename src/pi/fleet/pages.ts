@@ -1,0 +1,231 @@
+import type { Theme, ThemeColor } from "@mariozechner/pi-coding-agent";
+import { formatCost, formatDuration, formatTokens } from "../../api/text.ts";
+import type { Fleet, FleetRun } from "../../fleet/fleet.ts";
+import { type Bar, barsOf } from "../../fleet/timeline.ts";
+import { cellsOf, countsText, type Row } from "../../fleet/tree.ts";
+import { parseLine } from "../../records/files.ts";
+import { TranscriptReader } from "../../records/transcript.ts";
+import { type ChildRecord, isSettled, type TranscriptLine } from "../../records/types.ts";
+import { code, prose } from "../views/lines.ts";
+import { cell, MARKS } from "./rows.ts";
+
+const RESULT_LINES = 12;
+
+/** A line, or a way to draw it if it comes into view. */
+export type Line = string | (() => string);
+
+/** A screen that scrolls. */
+export interface Page {
+  title: string;
+  row: Row;
+  kind: "child" | "run" | "timeline" | "patch";
+  lines(width: number, theme: Theme): Line[];
+  /** Reads what is new. Calls must not overlap. */
+  refresh?(): Promise<void>;
+  /** Whether tool results are shown whole. */
+  whole?: boolean;
+}
+
+function section(title: string, lines: string[], theme: Theme): string[] {
+  return lines.length === 0 ? [] : ["", theme.fg("accent", theme.bold(title)), ...lines];
+}
+
+/** Keeps the drawn lines of something until its key changes. */
+function memo(): (key: unknown[], draw: () => string[]) => string[] {
+  let last: { key: unknown[]; lines: string[] } | undefined;
+  return (key, draw) => {
+    if (!last || key.some((part, index) => part !== last?.key[index])) last = { key, lines: draw() };
+    return last.lines;
+  };
+}
+
+function eventLines(event: TranscriptLine, width: number, theme: Theme, whole: boolean): string[] {
+  const titled = (title: string, color: ThemeColor): string[] =>
+    section(title, prose(event.text, width, theme, color), theme);
+  switch (event.type) {
+    case "prompt":
+      return titled("Prompt", "text");
+    case "steer":
+      return titled("Your message", "text");
+    case "rejected":
+      return titled("Answer rejected", "warning");
+    case "retry":
+      return titled("Request failed", "warning");
+    case "call":
+      return ["", ...prose(`→ ${event.tool} ${event.text}`, width, theme, "toolTitle")];
+    case "result": {
+      const lines = prose(event.text.trimEnd(), width - 2, theme, event.isError ? "error" : "muted");
+      const shown =
+        whole || lines.length <= RESULT_LINES
+          ? lines
+          : [...lines.slice(0, RESULT_LINES), theme.fg("dim", `… ${lines.length - RESULT_LINES} more lines (enter)`)];
+      return shown.map((line, index) => (index === 0 ? theme.fg("dim", "← ") : "  ") + line);
+    }
+    default:
+      return ["", ...prose(event.text, width, theme, "text")];
+  }
+}
+
+/** A child's record is replaced when it is read again from disk. */
+export function currentChild({ run, child }: Row): ChildRecord | undefined {
+  return child && (run.children.find(({ runId }) => runId === child.runId) ?? child);
+}
+
+export function childPage(fleet: Fleet, row: Row, { runId, label }: ChildRecord): Page {
+  const transcript = new TranscriptReader(fleet.places, runId);
+  const drawn: ReturnType<typeof memo>[] = [];
+  const outcome = memo();
+  const page: Page = {
+    title: label,
+    kind: "child",
+    row,
+    refresh: () => transcript.read(),
+    lines(width, theme) {
+      const child = currentChild(row) as ChildRecord;
+      const { state, model, activity, time, tokens, cost } = cellsOf({ ...row, child }, Date.now());
+      const facts = [
+        state,
+        isSettled(child) && child.error ? "" : activity,
+        model,
+        time,
+        `${tokens} tokens`,
+        cost,
+        runId,
+      ].filter(Boolean);
+      const events = transcript.lines.flatMap((event, index) => {
+        drawn[index] ??= memo();
+        return drawn[index]([width, page.whole], () => eventLines(event, width, theme, page.whole === true));
+      });
+      const streaming = fleet.live(row.run.record.id)?.controls?.streaming(runId);
+      const ending = outcome([width, child.status, child.patchPath], () => [
+        ...section(
+          `Outcome: ${child.kind ?? "ok"}`,
+          isSettled(child)
+            ? prose(child.error ?? child.output ?? "", width, theme, child.error ? "error" : "text")
+            : [],
+          theme,
+        ),
+        ...section(
+          "Patch",
+          child.patchPath
+            ? prose([child.patchPath, ...(child.changedFiles ?? [])].join("\n"), width, theme, "muted")
+            : [],
+          theme,
+        ),
+      ]);
+      return [
+        ...prose(facts.join(" · "), width, theme, MARKS[child.status][1]),
+        ...(events.length > 0
+          ? events
+          : section("Prompt", prose(String(child.promptPreview ?? ""), width, theme, "text"), theme)),
+        ...(streaming ? ["", ...prose(streaming.slice(-8000), width, theme, "text")] : []),
+        ...ending,
+      ];
+    },
+  };
+  return page;
+}
+
+function readable(json: string): string {
+  const value = parseLine<[unknown]>(`[${json}]`)?.[0];
+  return typeof value === "string" ? value : (JSON.stringify(value, null, 2) ?? json);
+}
+
+export function runPage(row: Row): Page {
+  const [source, logs, result] = [memo(), memo(), memo()];
+  return {
+    title: `${row.run.record.id} ${row.run.record.label}`,
+    kind: "run",
+    row,
+    lines(width, theme) {
+      const { record } = row.run;
+      const { state, time } = cellsOf({ ...row, stage: undefined }, Date.now());
+      const origin = [
+        record.entry === "tool" ? "from the model" : "from the console",
+        record.engine,
+        record.resumedFrom && `resumes ${record.resumedFrom}`,
+      ];
+      const facts = [
+        state,
+        countsText(record.counts),
+        time,
+        `${formatTokens(record.usage.totalTokens)} tokens`,
+        formatCost(record.usage.cost),
+        ...origin,
+      ];
+      const stages = record.stages.filter(({ error }) => error).slice(0, 50);
+      return [
+        ...prose(facts.filter(Boolean).join(" · "), width, theme, MARKS[record.status][1]),
+        ...prose(record.file ?? record.cwd, width, theme, "dim"),
+        ...source([width], () => section("Code", code(record.code, width), theme)),
+        ...logs([width, record.logs.length, record.logs.at(-1)], () =>
+          section(
+            "Log",
+            record.logs.flatMap((line) => prose(line, width, theme, "muted")),
+            theme,
+          ),
+        ),
+        ...section(
+          "Stages that are not ok",
+          stages.flatMap(({ id, kind, error }) => prose(`${id}: ${kind}: ${error}`, width, theme, "warning")),
+          theme,
+        ),
+        ...result([width, record.status], () => [
+          ...section("Result", record.result ? prose(readable(record.result), width, theme, "text") : [], theme),
+          ...section("Error", record.error ? prose(record.error, width, theme, "error") : [], theme),
+        ]),
+      ];
+    },
+  };
+}
+
+export function timelinePage(run: FleetRun, row: Row): Page {
+  return {
+    title: `Timeline of ${run.record.id}`,
+    kind: "timeline",
+    row,
+    lines(width, theme) {
+      const bars = barsOf(run, Date.now());
+      const { queued: origin, end } = bars[0] as Bar;
+      const labelWidth = Math.min(32, Math.floor(width * 0.3));
+      const timeWidth = width >= 44 ? 7 : 0;
+      const span = width - labelWidth - timeWidth - 3;
+      const column = (time: number): number =>
+        Math.max(0, Math.min(span, Math.round(((time - origin) / Math.max(1, end - origin)) * span)));
+      const draw = (bar: Bar): string => {
+        const start = Math.min(column(bar.start), span - (bar.status === "queued" ? 0 : 1));
+        const from = Math.min(column(bar.queued), start);
+        const work = bar.status === "queued" ? 0 : Math.max(1, column(bar.end) - start);
+        const color =
+          bar.kind !== "child" ? "muted" : bar.critical && bar.status === "completed" ? "accent" : MARKS[bar.status][1];
+        const track =
+          " ".repeat(from) +
+          theme.fg("dim", "░".repeat(start - from)) +
+          theme.fg(color, (bar.kind === "child" ? "█" : "━").repeat(work));
+        const label = cell((bar.kind === "child" ? " " : "") + bar.label, labelWidth);
+        const time = theme.fg("muted", cell(formatDuration(bar.end - bar.start), timeWidth, true));
+        return `${theme.fg("accent", bar.critical ? "◆" : " ")} ${bar.kind === "child" ? label : theme.bold(label)} ${track}${" ".repeat(Math.max(0, span - start - work))}${time}`;
+      };
+      const total = formatDuration(end - origin);
+      const axis = `${" ".repeat(labelWidth + 3)}0${cell(total, span - 1, true)}`;
+      return [
+        ...prose("░ queued  █ working  ◆ critical path", width, theme, "dim"),
+        theme.fg("dim", axis),
+        ...bars.map((bar) => () => draw(bar)),
+      ];
+    },
+  };
+}
+
+const DIFF_COLORS: Record<string, ThemeColor> = { "+": "toolDiffAdded", "-": "toolDiffRemoved", "@": "accent" };
+
+export function patchPage(row: Row, path: string, patch: string): Page {
+  const lines = patch
+    .replace(/^GIT binary patch\n[\s\S]*?(?=^diff --git |(?![\s\S]))/gm, "(binary file)\n")
+    .split("\n");
+  const drawn = memo();
+  // A long line is wrapped, not cut: the user is about to apply it.
+  const draw = (width: number, theme: Theme): string[] =>
+    lines.flatMap((line) => prose(line, width, theme, DIFF_COLORS[line.charAt(0)] ?? "toolDiffContext"));
+  return { title: path, kind: "patch", row, lines: (width, theme) => drawn([width], () => draw(width, theme)) };
+}

@@ -1,0 +1,268 @@
+import type { Theme } from "@mariozechner/pi-coding-agent";
+import { type Component, Input, type KeyId, matchesKey, truncateToWidth, visibleWidth } from "@mariozechner/pi-tui";
+import { messageOf } from "../../api/errors.ts";
+import { plural } from "../../api/text.ts";
+import type { Fleet, FleetRun, FleetScope } from "../../fleet/fleet.ts";
+import { type Row, rowsOf } from "../../fleet/tree.ts";
+import { isSettled, type RunRecord } from "../../records/types.ts";
+import { flat, prose } from "../views/lines.ts";
+import { type Action, actionsFor, type Screen } from "./actions.ts";
+import { childPage, currentChild, type Line, type Page, runPage } from "./pages.ts";
+import { headerLine, rowLine } from "./rows.ts";
+
+const FRAME_MS = 200;
+const SCAN_MS = 1000;
+
+export interface ViewSetup {
+  fleet: Fleet;
+  scope: FleetScope;
+  /** Opens on this run, or on its child. */
+  target?: Awaited<ReturnType<Fleet["find"]>>;
+  theme: Theme;
+  height(): number;
+  redraw(): void;
+  close(resume?: RunRecord): void;
+}
+
+/** The fleet's list, and the pages above it. Only the lines in view are drawn. */
+export class FleetView implements Component, Screen {
+  focused = false;
+  readonly #setup: ViewSetup;
+  readonly #filter = new Input();
+  readonly #folds = new Map<string, boolean>();
+  /** `top` is infinite while a page follows its end. */
+  readonly #pages: { page: Page; top: number; last: number }[] = [];
+  readonly #timer: NodeJS.Timeout;
+  #scope: FleetScope | FleetRun;
+  #rows: Row[] = [];
+  #selected = { key: "", index: 0 };
+  #top = 0;
+  #room = 1;
+  #message = "";
+  #question: { prompt: string; input: Input; answered(text: string): string } | undefined;
+  #scannedAt = 0;
+  #scanning = false;
+  #reading = false;
+
+  constructor(setup: ViewSetup) {
+    this.#setup = setup;
+    const { target } = setup;
+    this.#scope = target?.run ?? setup.scope;
+    if (target?.child) this.#enter({ key: target.child.runId, depth: 1, ...target });
+    this.#timer = setInterval(() => this.#tick(), FRAME_MS);
+    this.#tick();
+  }
+
+  dispose(): void {
+    clearInterval(this.#timer);
+  }
+
+  invalidate(): void {}
+
+  open(page: Page): void {
+    const follows = page.kind === "child" && currentChild(page.row)?.status === "running";
+    this.#pages.push({ page, top: follows ? Number.POSITIVE_INFINITY : 0, last: 0 });
+    this.#tick();
+  }
+
+  tell(message: string): void {
+    this.#message = message;
+    this.#setup.redraw();
+  }
+
+  ask(prompt: string, answered: (text: string) => string): void {
+    this.#question = { prompt, answered, input: new Input() };
+  }
+
+  closeAndResume(run: RunRecord): void {
+    this.#setup.close(run);
+  }
+
+  handleInput(data: string): void {
+    const is = (key: KeyId): boolean => matchesKey(data, key);
+    const question = this.#question;
+    this.#message = "";
+    if (question && !is("enter") && !is("escape")) question.input.handleInput(data);
+    else if (question) {
+      const text = question.input.getValue().trim();
+      if (is("enter") && text !== "") this.#message = question.answered(text);
+      this.#question = undefined;
+    } else {
+      this.#rebuild();
+      const action = this.#actions().find(({ key }) => is(key));
+      if (action) action.run().then((said) => this.tell(said ?? ""), this.#fail);
+      else this.#navigate(is, data);
+    }
+    this.#setup.redraw();
+  }
+
+  render(width: number): string[] {
+    const { theme, height, fleet } = this.#setup;
+    const top = this.#pages.at(-1);
+    if (!top) this.#rebuild();
+    const footer = this.#footer(width);
+    const scope =
+      typeof this.#scope === "string" ? { session: "this session", all: "all runs" }[this.#scope] : "one run";
+    const filter = this.#filter.getValue();
+    const remarks = [
+      scope,
+      filter && `filter: ${filter}`,
+      fleet.damaged.size > 0 && `${plural(fleet.damaged.size, "damaged record")} skipped`,
+    ];
+    const title = `${theme.fg("accent", theme.bold("Fleet"))} ${theme.fg("muted", flat(top?.page.title ?? remarks.filter(Boolean).join(" · ")))}`;
+    const head = [title, theme.fg("border", "─".repeat(width)), ...(top ? [] : [headerLine(width, theme)])];
+    this.#room = Math.max(1, height() - head.length - footer.length);
+
+    let body: Line[];
+    if (top) {
+      const lines = top.page.lines(width, theme);
+      top.last = Math.max(0, lines.length - this.#room);
+      body = lines.slice(Math.min(top.top, top.last)).slice(0, this.#room);
+    } else body = this.#listLines(width);
+    const blank: string[] = Array(Math.max(0, this.#room - body.length)).fill("");
+    return [...head, ...body, ...blank, ...footer].map((line) => {
+      const text = typeof line === "string" ? line : line();
+      const spare = width - visibleWidth(text);
+      return spare >= 0 ? text + " ".repeat(spare) : truncateToWidth(text, width, "…", true);
+    });
+  }
+
+  readonly #fail = (error: unknown): void => this.tell(messageOf(error));
+
+  #tick(): void {
+    const { fleet, redraw } = this.#setup;
+    const page = this.#pages.at(-1)?.page;
+    if (page?.refresh && !this.#reading) {
+      this.#reading = true;
+      page
+        .refresh()
+        .catch(this.#fail)
+        .finally(() => {
+          this.#reading = false;
+          redraw();
+        });
+    }
+    if (!this.#scanning && Date.now() - this.#scannedAt > SCAN_MS) {
+      this.#scanning = true;
+      const scan = typeof this.#scope === "string" ? fleet.scan(this.#scope) : fleet.find(this.#scope.record.id);
+      scan.catch(this.#fail).finally(() => {
+        this.#scanning = false;
+        this.#scannedAt = Date.now();
+        redraw();
+      });
+    }
+    redraw();
+  }
+
+  readonly #isOpen = ({ record }: FleetRun): boolean => {
+    // Remembered, so that a run does not fold up under the cursor when it ends.
+    if (this.#scope === "all" && !isSettled(record) && !this.#folds.has(record.id)) this.#folds.set(record.id, true);
+    return this.#folds.get(record.id) ?? this.#scope !== "all";
+  };
+
+  /** The selection follows its row, wherever that moves. */
+  #rebuild(): void {
+    const runs = typeof this.#scope === "string" ? this.#setup.fleet.list(this.#scope) : [this.#scope];
+    this.#rows = rowsOf(runs, this.#filter.getValue(), this.#isOpen);
+    const { key, index } = this.#selected;
+    const found = this.#rows[index]?.key === key ? index : this.#rows.findIndex((row) => row.key === key);
+    if (key !== "") this.#select(found >= 0 ? found : index);
+  }
+
+  #select(wanted: number): void {
+    const index = Math.max(0, Math.min(this.#rows.length - 1, wanted));
+    this.#selected = { index, key: this.#rows[index]?.key ?? "" };
+  }
+
+  #listLines(width: number): string[] {
+    const { theme } = this.#setup;
+    if (this.#rows.length === 0) {
+      const empty = this.#filter.getValue()
+        ? "Nothing matches."
+        : this.#scannedAt === 0
+          ? "Reading…"
+          : this.#scope === "all"
+            ? "No runs yet."
+            : "No runs in this session. Tab shows all.";
+      return prose(empty, width, theme, "muted").slice(0, this.#room);
+    }
+    const { index } = this.#selected;
+    this.#top = Math.max(
+      0,
+      Math.min(Math.max(this.#top, index - this.#room + 1), index, this.#rows.length - this.#room),
+    );
+    return this.#rows
+      .slice(this.#top, this.#top + this.#room)
+      .map((row, offset) =>
+        rowLine(row, width, theme, this.#top + offset === index, this.#isOpen(row.run) ? "▾" : "▸"),
+      );
+  }
+
+  #row(): Row | undefined {
+    return this.#pages.at(-1)?.page.row ?? this.#rows[this.#selected.index];
+  }
+
+  #actions(): Action[] {
+    const row = this.#row();
+    return row ? actionsFor(this.#setup.fleet, row, this.#pages.at(-1)?.page, this) : [];
+  }
+
+  #footer(width: number): string[] {
+    const { theme, fleet, height } = this.#setup;
+    const rule = theme.fg("border", "─".repeat(width));
+    if (this.#question) {
+      const { prompt, input } = this.#question;
+      input.focused = this.focused;
+      return [rule, theme.fg("accent", prompt) + theme.fg("dim", "enter sends, esc drops it"), ...input.render(width)];
+    }
+    const record = this.#row()?.run.record;
+    const foreign =
+      record && !isSettled(record) && !fleet.live(record.id)
+        ? `Read-only: this run belongs to process ${record.hostPid}.`
+        : "";
+    const moves =
+      this.#pages.length > 0
+        ? ["↑↓ scroll", "esc back"]
+        : ["enter open", "←→ fold", "tab scope", "type to filter", "esc close"];
+    const hints = [...this.#actions().map(({ key, label }) => `${key.replace("ctrl+", "^")} ${label}`), ...moves];
+    // No-break spaces keep each hint on one line.
+    const keys = prose(hints.map((hint) => hint.replaceAll(" ", "\u00A0")).join("  "), width, theme, "dim").map(
+      (line) => line.replaceAll("\u00A0", " "),
+    );
+    const said = this.#message || foreign || [...fleet.problems].at(-1);
+    return [rule, ...(said ? prose(said, width, theme, "warning").slice(0, 3) : []), ...keys].slice(
+      0,
+      Math.max(2, Math.floor(height() / 2)),
+    );
+  }
+
+  #enter(row: Row): void {
+    this.open(row.child ? childPage(this.#setup.fleet, row, row.child) : runPage(row));
+  }
+
+  #navigate(is: (key: KeyId) => boolean, data: string): void {
+    const far = Number.MAX_SAFE_INTEGER;
+    const steps = { up: -1, down: 1, pageUp: -this.#room, pageDown: this.#room, home: -far, end: far };
+    const step = Object.entries(steps).find(([key]) => is(key as KeyId))?.[1];
+    const top = this.#pages.at(-1);
+    const row = this.#row();
+    if (is("ctrl+c")) this.#setup.close();
+    else if (top) {
+      const wanted = Math.min(top.top, top.last) + (step ?? 0);
+      if (step) top.top = wanted >= top.last && step > 0 ? Number.POSITIVE_INFINITY : Math.max(0, wanted);
+      else if (is("escape")) this.#pages.pop();
+      else if (is("enter")) top.page.whole = !top.page.whole;
+    } else if (step) this.#select(this.#selected.index + step);
+    else if (is("escape") && this.#filter.getValue() === "") this.#setup.close();
+    else if (is("escape")) this.#filter.setValue("");
+    else if (is("tab")) {
+      this.#scope = this.#scope === "all" ? "session" : "all";
+      this.#scannedAt = 0;
+      this.#tick();
+    } else if (is("enter")) row && this.#enter(row);
+    else if (is("left") || is("right")) {
+      if (row) this.#folds.set(row.run.record.id, is("right"));
+      if (row && is("left")) this.#selected.key = row.run.record.id;
+    } else this.#filter.handleInput(data);
+  }
+}

@@ -1,0 +1,3 @@
+export const TOOL_NAME = "codemode";
+export const CONSOLE_ENTRY = "codemode-console";
+export const FLEET_SHORTCUT = "alt+a";

@@ -1,0 +1,59 @@
+import { highlightCode, keyHint, type Theme, type ThemeColor } from "@mariozechner/pi-coding-agent";
+import { type Component, truncateToWidth, wrapTextWithAnsi } from "@mariozechner/pi-tui";
+import { clipMiddle, inert } from "../../api/text.ts";
+
+/** More than this is read with a pager, not in a transcript. */
+const MAX_SHOWN_BYTES = 128 * 1024;
+
+/** A component whose lines always fit, and are drawn once for each width. */
+export function component(draw: (width: number) => string[]): Component {
+  let drawn: { width: number; lines: string[] } | undefined;
+  return {
+    render(width) {
+      if (drawn?.width !== width)
+        drawn = { width, lines: draw(width).map((line) => truncateToWidth(line, width, "…")) };
+      return drawn.lines;
+    },
+    invalidate() {
+      drawn = undefined;
+    },
+  };
+}
+
+/** Anyone's text on one line. */
+export function flat(text: unknown): string {
+  return inert(String(text ?? "")).replaceAll("\n", " ");
+}
+
+/** Anyone's text, wrapped and coloured. */
+export function prose(text: string, width: number, theme: Theme, color: ThemeColor): string[] {
+  return wrapTextWithAnsi(inert(clipMiddle(text, MAX_SHOWN_BYTES)), Math.max(2, width)).map((line) =>
+    theme.fg(color, line),
+  );
+}
+
+export function code(text: string, width: number): string[] {
+  const source = inert(clipMiddle(text, MAX_SHOWN_BYTES)).replace(/^\n+/, "").trimEnd();
+  return highlightCode(source, "typescript").flatMap((line) => wrapTextWithAnsi(line, Math.max(2, width)));
+}
+
+/** All of a text, or its first lines and a hint. Only what is shown is drawn, since this runs for each streamed word. */
+export function folded(
+  text: string,
+  most: number,
+  expanded: boolean,
+  theme: Theme,
+  draw: (text: string) => string[],
+): string[] {
+  if (expanded) return draw(text);
+  const lines = text.trim().split("\n");
+  const start = lines.slice(0, most).join("\n");
+  const drawn = draw(start.slice(0, most * 400));
+  if (lines.length <= most && drawn.length <= most && start.length <= most * 400) return drawn;
+  const more =
+    lines.length > most ? `${lines.length - most} more ${lines.length === most + 1 ? "line" : "lines"}` : "more";
+  return [
+    ...drawn.slice(0, most),
+    `${theme.fg("muted", `… (${more},`)} ${keyHint("app.tools.expand", "to expand")}${theme.fg("muted", ")")}`,
+  ];
+}

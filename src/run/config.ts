@@ -1,0 +1,23 @@
+import { homedir } from "node:os";
+import { dirname, resolve } from "node:path";
+import { type Config, DEFAULTS } from "../api/config.ts";
+import { readText } from "../records/files.ts";
+
+function expand(path: string, base: string): string {
+  return resolve(
+    base,
+    path.replace(/^~(?=[\\/])/, () => homedir()),
+  );
+}
+
+/** Read for each run, so that an edit takes effect at once. Throws with the file, the key and the fix. */
+export async function loadConfig(path: string): Promise<Config> {
+  const text = readText(path);
+  // Most users have no file, and so never load the parser or zod.
+  const given = text === undefined ? {} : (await import("./config-file.ts")).parseConfig(text, path);
+  const config: Config = { ...DEFAULTS, ...given };
+  const fromEnvironment = process.env.CODEMODE_AUDIT_FILE;
+  if (fromEnvironment) config.auditFile = expand(fromEnvironment, process.cwd());
+  else if (config.auditFile) config.auditFile = expand(config.auditFile, dirname(path));
+  return config;
+}

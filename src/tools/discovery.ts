@@ -1,0 +1,70 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { renderToolSample } from "@earendil-works/pi-codemode/declarations";
+import {
+  type DiscoveryCatalog,
+  type DiscoveryGlobal,
+  type DiscoveryNamespace,
+  type DiscoveryTool,
+  discover,
+  namedNamespaces,
+} from "@earendil-works/pi-codemode/discovery";
+import { toCodemodeIdentifier } from "@earendil-works/pi-codemode/names";
+import type { Tool } from "../api/host.ts";
+import { PACKAGE_ROOT } from "../engine/places.ts";
+import type { ToolGate } from "./gate.ts";
+
+const OWN_NAMES = /^(codemode|spawn|runWorkflow)$/i;
+
+function declare(tool: Tool): DiscoveryTool {
+  const rules = (tool.guidelines ?? []).map((rule) => rule.trim()).filter((rule) => rule !== "");
+  return {
+    name: tool.name,
+    description: rules.length === 0 ? tool.description : `${tool.description.trim()}\n\n- ${rules.join("\n- ")}`,
+    inputSchema: tool.parameters as DiscoveryTool["inputSchema"],
+    outputSchema: (tool.outputSchema ?? { type: "string" }) as DiscoveryTool["outputSchema"],
+    namespace: tool.namespace?.name,
+  };
+}
+
+function catalogOf(gate: ToolGate): DiscoveryCatalog {
+  gate.refresh();
+  const tools = gate.offered("snippet");
+  const namespaces = new Map<string, DiscoveryNamespace>();
+  for (const { namespace } of tools) if (namespace) namespaces.set(namespace.name, namespace);
+  for (const { namespace } of gate.pending()) namespaces.set(namespace.name, { ...namespace, pending: true });
+  return { tools: tools.map(declare), namespaces: [...namespaces.values()] };
+}
+
+/** The declarations that editors use are the model's reference too, so the two cannot drift apart. */
+function reference(): string {
+  return ["globals.d.ts", "types.ts"]
+    .map((file) => readFileSync(join(PACKAGE_ROOT, "src", "api", file), "utf8"))
+    .join("\n")
+    .replace(/^import [^;]*;\r?\n|^\/\/ biome.*\r?\n|^export |^ +/gm, "")
+    .replace(/\n\s*\n/g, "\n")
+    .trim();
+}
+
+export function allTools(gate: ToolGate): { name: string; description: string }[] {
+  return gate
+    .offered("snippet")
+    .map((tool) => ({ name: toCodemodeIdentifier(tool.name), description: renderToolSample(declare(tool)) }));
+}
+
+export async function answerLookup(
+  gate: ToolGate,
+  method: DiscoveryGlobal,
+  args: unknown[],
+  signal: AbortSignal,
+): Promise<unknown> {
+  const isOwn = (arg: unknown): boolean =>
+    typeof arg === "string" && OWN_NAMES.test(arg) && !gate.offered("snippet").some(({ name }) => name === arg);
+  if (method === "api" && args.flat().some(isOwn)) {
+    const others = args.flat().filter((arg) => !isOwn(arg));
+    return others.length === 0 ? reference() : `${reference()}\n\n${await answerLookup(gate, method, others, signal)}`;
+  }
+  const connecting = namedNamespaces(catalogOf(gate), method, args).filter(({ pending }) => pending);
+  await Promise.all(connecting.map(({ name }) => gate.waitFor(name, signal)));
+  return discover(catalogOf(gate), method, args);
+}
