@@ -1,7 +1,7 @@
 /*
 ---
 description: Repair and rerun until a command passes, three times at most
-argument-hint: "<command>"
+argument-hint: '"<command>"'
 ---
 */
 import { check, EDITING_TOOLS } from "./lib/project.ts";

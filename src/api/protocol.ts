@@ -82,6 +82,8 @@ export interface SpawnCall {
   /** The guest holds a zod schema and answers `check`. */
   checked?: boolean;
   stage?: StageRef;
+  /** The first child for an item of a `foreach`. */
+  opensItem?: boolean;
   /** When the last edit of the tree that this child follows ended. Older answers are stale. */
   after: number;
   /** The worktree child whose patch this one starts from. */

@@ -44,6 +44,14 @@ function remember<T>(known: Map<string, T>, key: string, make: () => T): T {
   return value;
 }
 
+/** Subagent extensions set these in the Pi processes that they start. A child that spawned could multiply without end. */
+function refuseIfNested(): void {
+  const mark = ["PI_SUBAGENT_DEPTH", "PI_SUBAGENT_CHILD"].find(
+    (name) => !/^(0|false|)$/i.test(process.env[name] ?? ""),
+  );
+  if (mark) throw new Error(`This Pi is itself a subagent (${mark} is set), and subagents cannot spawn.`);
+}
+
 /** Checks a run's spawns, before any request. */
 export class Planner {
   readonly #setup: PlannerSetup;
@@ -59,6 +67,7 @@ export class Planner {
   /** Throws with the cause and the valid choices. `draft` tells apart revisions that start from different patches. */
   async plan(call: SpawnCall, signal: AbortSignal, draft?: string): Promise<Plan> {
     const { host, config, byModel } = this.#setup;
+    refuseIfNested();
     if (call.invalid) throw new Error(`Bad spawn options: ${call.invalid}`);
     const options = validate(spawnOptions, call.options, "Bad spawn options");
     const { prompt, thinkingLevel, outputSchema, worktree } = options;

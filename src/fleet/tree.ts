@@ -85,8 +85,9 @@ export function rowsOf(runs: FleetRun[], filter: string, isOpen: (run: FleetRun)
 function activityOf(child: ChildRecord): string {
   if (child.replayed || child.cached) return child.replayed ? "replayed" : "cached";
   if (child.waiting) return child.waiting === "retry" ? "waiting to retry" : "waiting on rate limit";
+  if (child.status === "running") return child.tool ?? "waiting for the model";
   const patch = child.patchPath ? "patch" : undefined;
-  return [child.kind === "aborted" ? undefined : child.kind, child.tool, patch, child.error].filter(Boolean).join(": ");
+  return [child.kind === "aborted" ? undefined : child.kind, patch, child.error].filter(Boolean).join(": ");
 }
 
 export function countsText({ running, queued, done, failed }: Counts): string {
@@ -115,9 +116,9 @@ export function cellsOf({ run: { record }, stage, child }: Row, now: number): Ce
     };
   }
   if (stage) {
-    const { status, kind, id, workflowName, items = 0, startedAt, endedAt } = stage.record;
+    const { status, kind, id, workflowName, waiting = 0, startedAt, endedAt } = stage.record;
     const counts = countChildren(stage.children);
-    if (status === "running") counts.queued += Math.max(0, items - stage.children.length);
+    if (status === "running") counts.queued += waiting;
     const usage = stage.children.reduce((total, each) => addUsage(total, each.usage), noUsage());
     const activity = [kind === "skipped" ? "" : kind, countsText(counts)].filter(Boolean).join(": ");
     const state = kind === "skipped" ? kind : STATES[status];

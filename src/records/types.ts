@@ -35,8 +35,8 @@ export interface StageRecord {
   status: Status;
   startedAt?: number;
   endedAt?: number;
-  /** How many items a `foreach` has. */
-  items?: number;
+  /** Items of a `foreach` that have no child yet. They count as queued. */
+  waiting?: number;
   kind?: string;
   error?: string;
 }

@@ -166,7 +166,7 @@ export class Calls {
     const reply = await children.spawn(
       call,
       controller,
-      call.stage && this.workflows?.place(call.stage),
+      this.workflows?.place(call),
       call.checked ? refine : undefined,
     );
     this.#unanswered--;

@@ -68,7 +68,7 @@ export function resultForModel(report: Report): ModelResult {
   if (asked === undefined ? !fits(whole, LIMITS.resultBytes) : whole.length > asked) {
     const { path, words } = keep(join(folder, "output.txt"), whole);
     const mark = `\n[… cut. The whole output (${Buffer.byteLength(whole)} bytes) ${path ? "is " : ""}${words} …]\n`;
-    const bytes = asked === undefined ? LIMITS.resultBytes : asked + mark.length;
+    const bytes = asked === undefined ? LIMITS.resultBytes : asked + Buffer.byteLength(mark);
     // However much was printed, the error keeps room for its message and line.
     const failure = error
       ? clipMiddle(failureOf(report), output ? LIMITS.resultBytes / 2 : LIMITS.resultBytes, mark)

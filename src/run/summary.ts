@@ -19,9 +19,9 @@ function causes(failed: ChildRecord[]): string[] {
   }
   const lines = [...groups.values()]
     .sort((a, b) => b.length - a.length)
-    .map((group) => `- ${group.length} ${group[0]?.kind} (${names(group, 2)}): ${oneLine(group[0]?.error ?? "", 240)}`);
+    .map((group) => `${group.length} ${group[0]?.kind} (${names(group, 2)}): ${oneLine(group[0]?.error ?? "", 240)}`);
   return lines.length > CAUSES
-    ? [...lines.slice(0, CAUSES), `- ${plural(lines.length - CAUSES, "other cause")}`]
+    ? [...lines.slice(0, CAUSES), `And ${plural(lines.length - CAUSES, "other cause")}.`]
     : lines;
 }
 

@@ -7,6 +7,7 @@ export interface Frontmatter {
 }
 
 const COMMENT_MARKS = /^\s*(\/\/+|\/\*+|\*(?!\/))?|\*\/\s*$/g;
+const KEYS = ["description", "argumenthint", "timeoutms"];
 const RULE = /^-{3,}$/;
 
 /** The block's lines as `key: value`. Not YAML, which would stumble over a colon in a description. */
@@ -14,10 +15,13 @@ function readFields(lines: string[]): Frontmatter {
   const fields = new Map<string, string>();
   let key = "";
   for (const line of lines) {
-    const [, name, value = ""] = /^([\w-]+)\s*:(.*)$/.exec(line) ?? [];
-    if (name) key = name.toLowerCase().replace(/[-_]/g, "");
-    if (name) fields.set(key, value.trim().replace(/^[>|][+-]?$/, ""));
-    else if (!line.startsWith("#")) fields.set(key, `${fields.get(key) ?? ""} ${line}`.trim());
+    const [, name = "", value = ""] = /^([\w-]+)\s*:(.*)$/.exec(line) ?? [];
+    const named = name.toLowerCase().replace(/[-_]/g, "");
+    // The first line of a folded value may have a colon too.
+    if (KEYS.includes(named) || (named !== "" && fields.get(key) !== "")) {
+      key = named;
+      fields.set(key, value.trim().replace(/^[>|][+-]?$/, ""));
+    } else if (!line.startsWith("#")) fields.set(key, `${fields.get(key) ?? ""} ${line}`.trim());
   }
   const text = (name: string): string | undefined =>
     fields.get(name)?.replace(/^(["'])((?:(?!\1).)*)\1$/, "$2") || undefined;

@@ -1,7 +1,7 @@
 import { statSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
 import type { Config } from "../api/config.ts";
-import type { StageRef, WorkflowCall, WorkflowPlan } from "../api/protocol.ts";
+import type { SpawnCall, WorkflowCall, WorkflowPlan } from "../api/protocol.ts";
 import { clip } from "../api/text.ts";
 import type { StageOutcome } from "../api/types.ts";
 import type { Placement } from "../children/children.ts";
@@ -55,19 +55,21 @@ export class Workflows {
     const stage = this.#setup.recorder.run.stages[workflow.indexes.get(call.stage.id) ?? -1];
     if (!stage || isSettled(stage)) return undefined;
     if (call.step === "start") this.#start(workflow, stage);
-    else if (call.step === "items") stage.items = Number(call.count);
+    else if (call.step === "items") this.#wait(stage, Number(call.count));
     else if (call.step === "gate")
       this.#span(stage, { kind: "gate_result", passed: call.passed === true, feedback: call.feedback });
     else this.#end(workflow, stage, call.outcome as StageOutcome);
     return undefined;
   }
 
-  place(ref: StageRef): Placement | undefined {
-    const workflow = this.#all.get(ref.workflow);
-    const stage = workflow?.indexes.get(ref.id);
-    return workflow && stage !== undefined
-      ? { stage, workflow: ref.workflow, stageId: ref.id, journal: workflow.journal }
-      : undefined;
+  /** Takes a child into its stage. */
+  place({ stage: ref, opensItem }: SpawnCall): Placement | undefined {
+    const workflow = ref && this.#all.get(ref.workflow);
+    const stage = ref && workflow?.indexes.get(ref.id);
+    if (!ref || !workflow || stage === undefined) return undefined;
+    const record = this.#setup.recorder.run.stages[stage];
+    if (opensItem && record?.waiting) this.#wait(record, record.waiting - 1);
+    return { stage, workflow: ref.workflow, stageId: ref.id, journal: workflow.journal };
   }
 
   /** Closes the spans and folders of workflows that the run's end has cut short. */
@@ -138,6 +140,11 @@ export class Workflows {
     this.#setup.recorder.update();
   }
 
+  #wait(stage: StageRecord, items: number): void {
+    this.#setup.recorder.run.counts.queued += items - (stage.waiting ?? 0);
+    stage.waiting = items || undefined;
+  }
+
   #start(workflow: Workflow, stage: StageRecord): void {
     Object.assign(stage, { status: "running", startedAt: Date.now() });
     this.#span(stage, { kind: "stage_start" });
@@ -151,6 +158,7 @@ export class Workflows {
       : failure.kind === "aborted" || failure.kind === "skipped"
         ? "aborted"
         : "failed";
+    this.#wait(stage, 0);
     Object.assign(stage, failure, { status, endedAt: Date.now() });
     this.#span(stage, { kind: "stage_end", ok: !failure, failureKind: failure?.kind, error: failure?.error });
     // An id can be any string, so the number makes the name unique and the rest is only a hint.

@@ -60,7 +60,8 @@ describe.each(HOSTS)("how a run ends on Pi %s", (host) => {
     expect(await run.pi.entries("codemode-runscope")).toEqual([]);
   });
 
-  test("so does a reload", async () => {
+  // Pi 1.x does not reload during a turn. The console's tests reload during a run on both.
+  test.runIf(host === "0.73")("so does a reload", async () => {
     const run = await begin("await all");
     await run.pi.command("/again");
     await expectStopped(run);

@@ -28,7 +28,7 @@ describe.each(HOSTS)("spawn on Pi %s", (host) => {
     );
     expect(text).toBe("435\n\nChildren: 30 succeeded, 0 failed; 6.6k tokens, $0.1200.");
     expect(it.model.peak).toBe(6);
-    expect(events.some(({ partialResult }) => partialResult?.details.counts.queued > 0)).toBe(true);
+    expect(events.some(({ partialResult }) => partialResult?.details?.counts.queued > 0)).toBe(true);
     expect(new Set(it.model.requests.map(({ body, system }) => system + JSON.stringify(body.tools))).size).toBe(1);
     expect(details.usage.cost).toBeCloseTo(60 * ANSWER_COST);
     expect((await it.pi.send("get_session_stats")).cost - before).toBeCloseTo(host === "1.11" ? 60 * ANSWER_COST : 0);
@@ -221,7 +221,7 @@ describe.each(HOSTS)("spawn on Pi %s", (host) => {
       `const other = spawn({ prompt: "x", text: true, model: "claude/sonnet" }); ${many(40)}; (await other).text`,
     );
     expect(text).toMatch(
-      new RegExp(`^other provider[\\s\\S]*- 40 crashed .*${failure.error}.*\nChildren: 1 succeeded, 40 failed`),
+      new RegExp(`^other provider[\\s\\S]*\n40 crashed .*${failure.error}.*\nChildren: 1 succeeded, 40 failed`),
     );
     expect(it.model.requests.length).toBeLessThanOrEqual(7);
   });

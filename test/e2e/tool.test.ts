@@ -175,9 +175,9 @@ describe.each(HOSTS)("the tool on Pi %s", (host) => {
       isError: true,
       text: expect.stringContaining("process.exit(0)"),
     });
-    expect((await it.pi.run("const all = []; for (;;) all.push(Buffer.alloc(5e7, 1))")).text).toContain(
-      "out of memory",
-    );
+    // Bounded, so that a broken guard fails this test and not the machine.
+    const flood = "const all = []; while (all.length < 80) all.push(Buffer.alloc(5e7, 1)); for (;;);";
+    expect((await it.pi.run(flood, { timeoutMs: 60_000 })).text).toContain("out of memory");
     expect((await it.pi.run("return String(process.env.LEFT)")).text).toBe("undefined");
   });
 

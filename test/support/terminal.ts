@@ -48,6 +48,14 @@ export async function startTerminal(world, args = [], { columns = 110, rows = 50
       );
       return terminal.screen();
     },
+    ask(text, pattern) {
+      terminal.enter(text);
+      return terminal.see(pattern);
+    },
+    press(keys, pattern) {
+      terminal.keys(...keys);
+      return terminal.see(pattern);
+    },
     gone: (pattern) =>
       until(
         () => !matches(pattern),
@@ -65,7 +73,7 @@ export async function startTerminal(world, args = [], { columns = 110, rows = 50
     },
   };
   world.cleanups.push(() => terminal.kill());
-  await terminal.see(/\[Extensions\]/);
+  await until(() => terminal.screen("-S", "-").includes("[Extensions]"), terminal.screen);
   await terminal.see(/main *\n*$/);
   return terminal;
 }

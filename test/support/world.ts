@@ -27,7 +27,7 @@ export const fixture = (name) => join(ROOT, "test/fixtures", name);
 
 /** Polls until `look` gives something truthy. The limit only turns a hang into a readable failure. */
 export async function until(look, describe = () => look.toString()) {
-  for (const started = Date.now(); Date.now() - started < 60_000; await sleep(15)) {
+  for (const started = Date.now(); Date.now() - started < Number(process.env.PATIENCE_MS ?? 60_000); await sleep(15)) {
     const found = await look();
     if (found) return found;
   }

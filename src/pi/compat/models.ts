@@ -5,6 +5,7 @@ import * as ai from "@mariozechner/pi-ai";
 import type { ExtensionAPI, ModelRegistry } from "@mariozechner/pi-coding-agent";
 import * as agent from "@mariozechner/pi-coding-agent";
 import { THINKING_LEVELS } from "../../api/config.ts";
+import { messageOf } from "../../api/errors.ts";
 import type { ThinkingLevel } from "../../api/types.ts";
 import { IS_LEGACY } from "./session.ts";
 
@@ -89,6 +90,19 @@ function watchResponses(): AsyncLocalStorage<OnResponse> {
   return storage;
 }
 
+/** 0.73 completes cut-off arguments without a word, which would turn `{"n": 12` of 123 into an answer. */
+function markBrokenCalls({ content }: AssistantMessage, written: Map<number, string>): void {
+  for (const [index, json] of written) {
+    const block = content[index];
+    if (block?.type !== "toolCall" || json.trim() === "") continue;
+    try {
+      ai.parseJsonWithRepair(json);
+    } catch (error) {
+      Object.assign(block, { arguments: {}, argumentsError: messageOf(error) });
+    }
+  }
+}
+
 const UNFINISHED = "pending";
 
 /** Makes one request with the session's own providers and credentials. May throw. */
@@ -114,13 +128,17 @@ export async function complete(
   const stream = watchResponses().run(options.onResponse, () =>
     ai.streamSimple(model, context, { ...options, apiKey: auth.apiKey, headers: auth.headers, onResponse }),
   );
+  const written = new Map<number, string>();
   for await (const event of stream) {
+    if (event.type === "toolcall_delta")
+      written.set(event.contentIndex, (written.get(event.contentIndex) ?? "") + event.delta);
     // 0.73 presets "stop", so a stream that just ends looks finished. A real finish overwrites this mark.
     const isBlank = event.type === "start" && event.partial.content.length === 0 && !event.partial.responseId;
     if (isBlank && (overHttp || /^(google|mistral)/.test(model.api))) event.partial.stopReason = UNFINISHED;
     if ("partial" in event) onProgress(event.partial);
   }
   const message = await stream.result();
+  markBrokenCalls(message, written);
   if (message.stopReason !== UNFINISHED) return message;
   // Some servers never name a reason. OpenAI's format sends the usage last, so with it the answer is whole.
   if (model.api === "openai-completions" && message.usage.output > 0) return { ...message, stopReason: "stop" };

@@ -1,0 +1,141 @@
+import { join } from "node:path";
+import { describe, expect, test } from "vitest";
+import { entriesOf, startPi } from "../support/rpc.ts";
+import { checkSpans, latch, NEVER, ownWorld } from "../support/suite.ts";
+import { startTerminal } from "../support/terminal.ts";
+import { HOSTS, list, until } from "../support/world.ts";
+
+const HANG = '=log("working"); await spawn({ prompt: "hang", text: true })';
+
+describe.each(HOSTS)("the console in the terminal of Pi %s", (host) => {
+  async function begin(prepare = () => {}) {
+    const world = await ownWorld(host);
+    world.model.child = ({ prompt }) => ({ hang: NEVER, bad: { status: 400 } })[prompt] ?? `echo: ${prompt}`;
+    prepare(world);
+    const terminal = await startTerminal(world);
+    const entries = (type) => {
+      const sessions = join(world.agentDir, "sessions");
+      const folder = join(sessions, list(sessions)[0]);
+      return entriesOf(join(folder, list(folder)[0]), type);
+    };
+    return { world, terminal, entries };
+  }
+
+  test("evaluates, binds live values, and keeps all of it from the model", async () => {
+    const { world, terminal, entries } = await begin();
+    await terminal.ask("=1+1", "$1 2");
+    await terminal.ask('=const m = new Map([["secret", (n) => n * 7]]);\nm', "$2 {}");
+    await terminal.ask("=globalThis.left = 1; undefined", /undefined\s+✓/);
+    await terminal.ask('=[$_.get("secret")($1), typeof left]', '$3 [14,"undefined"]');
+    await terminal.ask('=(await spawn({ prompt: "hi", text: true })).text', /\$4 echo: hi\s+✓ 1 done.*\$0.0020/);
+    await terminal.ask('=(await spawn({ prompt: "bad", text: true })).kind', "! ended with failures");
+    expect(entries("codemode-console").map(({ binding }) => binding)).toEqual([1, 2, undefined, 3, 4, 5]);
+    expect(world.model.parentRequests).toEqual([]);
+
+    await terminal.ask('CALL [{"name":"codemode","args":{"code":"`sees ` + typeof $1"}}]', /sees undefined[\s\S]*done/);
+    await terminal.ask("=== 3 passed ===", /3 passed ===\s+done/);
+    await terminal.ask("=> fine", /=> fine\s+done/);
+    expect(JSON.stringify(world.model.parentRequests.at(-1).body)).not.toContain("secret");
+    await terminal.ask("/cx --send 4", "The user shares $4");
+    await terminal.ask("and now", /and now\s+done/);
+    expect(JSON.stringify(world.model.parentRequests.at(-1).body)).toContain("echo: hi");
+  });
+
+  test("expands a block, shows escape sequences as text, and gives a typo back", async () => {
+    const { terminal } = await begin();
+    await terminal.ask('=Array.from({ length: 20 }, (_, n) => "row " + n).join("\\n")', "8 more lines");
+    terminal.keys("C-o");
+    await terminal.see("row 19");
+    await terminal.ask('=log("\\x1b[2J"); "\\x1b]0;taken\\x07"', /␛\[2J\s+\$2 ␛\]0;taken␇/);
+    await terminal.ask("=1 +\nconst", /at line 2[\s\S]*─\n ?=1 \+ *\n ?const/);
+  });
+
+  test("stays usable during a run, and Esc cancels it", async () => {
+    const { world, terminal, entries } = await begin();
+    await terminal.ask(HANG, /working\s+● running 0 queued · 1 running[\s\S]*alt\+a fleet/);
+    await terminal.ask("hello", /hello\s+done/);
+    await terminal.ask("=2", "waiting for an earlier run");
+    terminal.keys("Escape");
+    await terminal.see("✗ cancelled 0 done · 1 failed");
+    await terminal.gone("alt+a fleet");
+    await until(() => world.model.open === 0);
+    expect(checkSpans(entries("codemode-runscope"))).toBe(2);
+    world.model.reset();
+    await terminal.ask("/cx --resume", '"text": "echo: hang"');
+  });
+
+  test("rebuilds its values after a killed thread, a reload and a restart", async () => {
+    const { world, terminal, entries } = await begin();
+    await terminal.ask('=({ big: "x".repeat(300000), f() {} })', "$1 {");
+    await terminal.ask("=for (;;);", "● running");
+    terminal.keys("Escape");
+    await terminal.see("✗ cancelled");
+    await terminal.ask("=[$1.big.length, typeof $1.f]", '$2 [300000,"undefined"]');
+    await terminal.ask(HANG, "1 running");
+    await terminal.ask("/reload", "Reloaded");
+    await until(() => world.model.open === 0);
+    await terminal.ask("=$2[0] + 1", "$3 300001");
+    await terminal.quit();
+    const again = await startTerminal(world, ["-c"]);
+    await again.see("$3 300001");
+    await again.ask("=$1.big.length + $_", "$4 600001");
+    await again.ask("hello", /hello\s+done/);
+    expect(entries("codemode-console").flatMap(({ binding }) => binding ?? [])).toEqual([1, 2, 3, 4]);
+    expect(checkSpans(entries("codemode-runscope"))).toBe(2);
+  });
+
+  test("follows the session's branch", async () => {
+    const { terminal } = await begin();
+    await terminal.ask("first", /first\s+done/);
+    await terminal.ask('="trunk"', "$1 trunk");
+    await terminal.ask("hello", /hello\s+done/);
+    await terminal.ask('="twig"', "$2 twig");
+    await terminal.ask("/fork", /Message 2 of 2/);
+    terminal.keys("Enter");
+    await terminal.gone("$2 twig");
+    await terminal.see(/─\n ?hello/);
+    terminal.keys("C-u");
+    await terminal.ask("=[$_, typeof $2]", '$2 ["trunk","undefined"]');
+  });
+
+  test("completes, saves and runs named snippets, and asks once about a project's", async () => {
+    const { world, terminal } = await begin((made) =>
+      made.write(".pi/snippets/review.ts", "---\ndescription: Theirs\n---\n'project code'"),
+    );
+    terminal.type("/cx rev");
+    expect(await terminal.see("Review each changed")).not.toContain("Theirs");
+    terminal.keys("C-u");
+    await terminal.ask("/cx review ", "Trust this project's snippets?");
+    terminal.keys("Down", "Enter");
+    await terminal.see(/\.pi\/snippets\/review.ts\s+\$1 project code/);
+    await terminal.ask("=args.length", "$2 0");
+    await terminal.ask("/cx --save count", "Saved");
+    await terminal.ask("/cx --save count", "already has that name");
+    await terminal.ask("/cx count a 'b c'", "$3 2");
+    await terminal.ask("/cx cuont", "Did you mean count?");
+    expect((await world.print("/cx review")).stdout).toBe("project code\n");
+  });
+
+  test("shows a model's run as it goes, and its code when expanded", async () => {
+    const held = latch();
+    const { world, terminal } = await begin();
+    world.model.child = () => held.promise;
+    const code = `${"// filler\n".repeat(8)}log("under way"); await runWorkflow({ name: "w", stages: [{ id: "a", prompt: "p", foreach: [...Array(9).keys()] }] }); "the " + "end"`;
+    await terminal.ask(
+      `CALL ${JSON.stringify([{ name: "codemode", args: { code, label: "nine" } }])}`,
+      /codemode nine[\s\S]*under way\s+● running 3 queued · 6 running/,
+    );
+    held.resolve("fine");
+    await terminal.see(/the end[\s\S]*✓ 9 done · 0 failed · 990 tokens · \$0.0180/);
+    terminal.keys("C-o");
+    await terminal.see(/\n log\("under way"\)/);
+  });
+
+  test("leaves = alone outside the terminal", async () => {
+    const world = await ownWorld(host);
+    await (await startPi(world)).turn("=1+1");
+    await world.print("=1+1");
+    await world.print("=1+1", "--mode", "json");
+    expect(world.model.parentRequests.map(({ prompt }) => prompt)).toEqual(["=1+1", "=1+1", "=1+1"]);
+  });
+});

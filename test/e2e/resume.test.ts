@@ -1,0 +1,185 @@
+import { rmSync } from "node:fs";
+import { join } from "node:path";
+import * as fc from "fast-check";
+import { describe, expect, test } from "vitest";
+import { startPi } from "../support/rpc.ts";
+import { ENGINES, NEVER, ownWorld, sharedPi } from "../support/suite.ts";
+import { HOSTS, list, readLines, until } from "../support/world.ts";
+
+const SETUPS = HOSTS.flatMap((host) => ENGINES.map((each) => ({ host, ...each })));
+const each = (prompts, options = "") =>
+  `await Promise.all(${JSON.stringify(prompts)}.map((prompt) => spawn({ prompt, text: true, ${options} })))`;
+
+describe.each(SETUPS)("never paying twice on Pi $host in the $engine engine", ({ host, on }) => {
+  const it = sharedPi(host, (world) => world.repository({ "a.txt": "one\n" }));
+  /** The prompts that were sent since the last call. */
+  const sent = () =>
+    it.model.requests
+      .splice(0)
+      .flatMap(({ prompt, turn }) => (turn === 0 ? [prompt] : []))
+      .sort();
+  const resume = (code) => it.pi.value(code && on(code), { resume: it.pi.lastRunId });
+  const failing = (bad) => {
+    it.model.child = ({ prompt }) => (prompt.endsWith(bad) ? { status: 400 } : `echo: ${prompt}`);
+  };
+
+  test("replays what succeeded, with no code, edited code, and from a resumed run", async () => {
+    failing("b");
+    const first = await it.pi.run(on(each(["a", "b", "c"])));
+    expect(first.text).toContain(`resume: "${first.details.runId}"`);
+    it.model.reset();
+    expect(await it.pi.value(undefined, { resume: first.details.runId })).toMatchObject([
+      { replayed: true, text: "echo: a", usage: { cost: 0 } },
+      { ok: true, text: "echo: b" },
+      { replayed: true },
+    ]);
+    expect(sent()).toEqual(["b"]);
+    await resume(each(["d", "c"]));
+    await resume(each(["b", "a", "d", "c"]));
+    expect(sent()).toEqual(["d"]);
+  });
+
+  test("tells equal requests apart by their occurrence, and changed ones by their content", async () => {
+    let count = 0;
+    it.model.child = () => `${++count}`;
+    await it.pi.value(on(each(["same", "same"])));
+    const texts = (await resume(each(["same", "same", "same"]))).map(({ text }) => text);
+    expect(texts.sort()).toEqual(["1", "2", "3"]);
+    for (const change of ['model: "claude/sonnet"', "tools: []", 'systemPrompt: "x"', 'cwd: ".git"'])
+      expect((await resume(each(["same"], change)))[0].replayed).toBeUndefined();
+    expect((await resume(each(["same"], 'agent: "renamed", timeoutMs: 9e5')))[0].replayed).toBe(true);
+  });
+
+  test("resumes a workflow item by item, and judges replayed results again", async () => {
+    const code = (items, gate, from) =>
+      `await runWorkflow({ name: "w", stages: [{ id: "a", prompt: "p", foreach: ${items}, gate: ${gate} }, { id: "b", prompt: "last" }] }, { resumeFrom: ${JSON.stringify(from)} })`;
+    failing("2");
+    const { runDir } = await it.pi.value(on(code("[1, 2, 3]", "() => true")));
+    it.model.reset();
+    const second = await it.pi.value(on(code("[3, 2, 1]", "() => true", runDir)));
+    expect([second.ok, sent()]).toEqual([true, ["last", "p\n\n2"]]);
+    const third = await it.pi.value(on(code("[1, 2, 3]", '() => { throw new Error("stricter") }', second.runDir)));
+    expect([third.outcomes.a.kind, sent()]).toEqual(["gate_failed", []]);
+    expect((await it.pi.value(on(code("[1]", "() => true", "/etc")))).error).toContain("not the runDir");
+  });
+
+  test("runs a stage again after a sharesTree stage that ran again", async () => {
+    const code = (task) =>
+      `await runWorkflow({ name: "w", stages: [{ id: "a", prompt: "${task}", sharesTree: true }, { id: "b", prompt: "check" }, { id: "c", prompt: "aside", needs: [] }] })`;
+    await it.pi.value(on(code("build")));
+    sent();
+    await resume();
+    expect(sent()).toEqual([]);
+    await resume(code("rebuild"));
+    expect(sent()).toEqual(["check", "rebuild"]);
+    await resume();
+    expect(sent()).toEqual([]);
+  });
+
+  test("refuses an unknown id", async () => {
+    expect(await it.pi.run(on(each(["a"])), { resume: "0123456789" })).toMatchObject({
+      isError: true,
+      text: expect.stringContaining('no run "0123456789"'),
+    });
+    expect(sent()).toEqual([]);
+  });
+
+  test("runs three children when three of 200 files have changed", async () => {
+    const files = Array.from({ length: 200 }, (_, n) => `audit/${n}.txt`);
+    for (const file of files) it.world.write(file, file);
+    it.model.child = ({ prompt, results }) => results[0] ?? { calls: [{ name: "read", args: { path: prompt } }] };
+    const code = on(`(${each(files, "cache: true")}).filter((r) => !r.cached).map((r) => r.text)`);
+    expect(await it.pi.value(code)).toEqual(files);
+    sent();
+    for (const n of [3, 50, 199]) it.world.write(files[n], "edited");
+    expect(await it.pi.value(code)).toEqual(["edited", "edited", "edited"]);
+    expect(sent()).toHaveLength(3);
+  });
+
+  test.each([
+    ["ls", { path: "seen" }],
+    ["find", { pattern: "*.txt", path: "seen" }],
+    ["grep", { pattern: "x", path: "seen" }],
+    ["read", { path: "seen/new.txt" }],
+  ])("runs a cached child again when a file comes or goes where %s looked", async (name, args) => {
+    it.world.write("seen/old.txt", "x");
+    it.model.child = ({ turn }) => (turn === 0 ? { calls: [{ name, args }] } : "looked");
+    const cached = async () => (await it.pi.value(on(each([name], "cache: true"))))[0].cached === true;
+    const history = [await cached(), await cached()];
+    it.world.write("seen/new.txt", "x");
+    history.push(await cached(), await cached());
+    rmSync(join(it.world.cwd, "seen/new.txt"));
+    expect([...history, await cached()]).toEqual([false, true, false, true, false]);
+  });
+
+  test("refuses the cache to a child that can write", async () => {
+    expect((await it.pi.value(on(each(["a"], 'cache: true, tools: ["bash"]'))))[0].error).toMatch(/cache.*bash/);
+  });
+
+  test.each([{ maxSpawns: 2 }, { maxCostUsd: 0.004 }, { maxTokens: 220 }])(
+    "stops at %j, and runs only the rest under a higher limit",
+    async (limit) => {
+      it.world.config({ ...limit, maxConcurrency: 1 });
+      const results = await it.pi.value(on(each(["a", "b", "c", "d"])));
+      expect(results.map(({ kind }) => kind)).toEqual([undefined, undefined, "aborted", "aborted"]);
+      expect(results[3].error).toContain(Object.keys(limit)[0]);
+      sent();
+      it.world.config({});
+      await resume();
+      expect(sent()).toEqual(["c", "d"]);
+    },
+  );
+
+  test("ends a snippet that keeps asking past a limit", async () => {
+    it.world.config({ maxSpawns: 3 });
+    const { text } = await it.pi.run(on('for (let n = 0; ; n++) await spawn({ prompt: "n" + n, text: true })'));
+    expect(text).toMatch(/kept spawning.*maxSpawns[\s\S]*3 succeeded/);
+  });
+});
+
+test.each(HOSTS)("on Pi %s, a run whose journal cannot be written says that it cannot be resumed", async (host) => {
+  const world = await ownWorld(host);
+  world.agentFile("codemode/runs", "a file where a folder should be");
+  const { text, isError } = await (await startPi(world)).run(`(${each(["a"])})[0].text`);
+  expect([isError, text]).toEqual([false, expect.stringMatching(/^echo: a[\s\S]*cannot be resumed/)]);
+});
+
+test("a run that is still going is not resumed", async () => {
+  const world = await ownWorld();
+  world.model.child = () => NEVER;
+  void Promise.allSettled([(await startPi(world)).run(each(["a"]))]);
+  await until(() => world.model.open === 1);
+  const { text } = await (await startPi(world)).run(undefined, { resume: world.runIds()[0] });
+  expect(text).toContain("still going");
+});
+
+test.each(HOSTS)("after SIGKILL at random moments, Pi %s repeats no journalled child", async (host) => {
+  const world = await ownWorld(host);
+  const code = `const { outcomes } = await runWorkflow({ name: "w", stages: [{ id: "a", prompt: "a", foreach: [...Array(60).keys()] },
+    { id: "b", foreach: { from: "a", pick: (o) => o.items.map((i) => i.output) }, prompt: "b" }] }); JSON.parse(outcomes.b.output)`;
+  const journalled = new Set();
+  let resume;
+  for (const [after, lagMs] of await fc.sample(fc.tuple(fc.integer({ min: 1, max: 20 }), fc.nat(8)), {
+    seed: 7,
+    numRuns: 5,
+  })) {
+    const pi = await startPi(world);
+    const known = world.runIds();
+    let asked = 0;
+    const killed = Promise.withResolvers();
+    world.model.child = ({ prompt }) => {
+      if (++asked === after) setTimeout(() => killed.resolve(pi.kill()), lagMs);
+      return asked > after + 3 ? NEVER : { text: `echo: ${prompt}`, delayMs: asked % 7 };
+    };
+    await Promise.allSettled([pi.run(resume ? undefined : code, { resume }), killed.promise]);
+    expect(world.model.requests.splice(0).filter(({ prompt }) => journalled.has(`echo: ${prompt}`))).toEqual([]);
+    resume = world.runIds().find((id) => !known.includes(id));
+    if (list(world.runFile(resume, ".")).includes("journal.jsonl"))
+      for (const { result } of readLines(world.runFile(resume, "journal.jsonl"))) journalled.add(result.text);
+  }
+  world.model.reset();
+  const outputs = await (await startPi(world)).value(undefined, { resume });
+  expect(outputs).toEqual(Array.from({ length: 60 }, (_, n) => `echo: b\n\necho: a\n\n${n}`));
+  expect(journalled.size).toBeGreaterThan(10);
+  expect(world.model.requests).toHaveLength(120 - journalled.size);
+});
