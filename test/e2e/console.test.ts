@@ -76,8 +76,7 @@ describe.each(HOSTS)("the console in the terminal of Pi %s", (host) => {
     await until(() => world.model.open === 0);
     await terminal.ask("=$2[0] + 1", "$3 300001");
     await terminal.quit();
-    const again = await startTerminal(world, ["-c"]);
-    await again.see("$3 300001");
+    const again = await startTerminal(world, ["-c"], { ready: "$3 300001" });
     await again.ask("=$1.big.length + $_", "$4 600001");
     await again.ask("hello", /hello\s+done/);
     expect(entries("codemode-console").flatMap(({ binding }) => binding ?? [])).toEqual([1, 2, 3, 4]);

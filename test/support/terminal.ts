@@ -5,7 +5,7 @@ import { until } from "./world.ts";
 
 let servers = 0;
 
-export async function startTerminal(world, args = [], { columns = 110, rows = 50 } = {}) {
+export async function startTerminal(world, args = [], { columns = 110, rows = 50, ready = "[Extensions]" } = {}) {
   const socket = ["-u", "-f", "/dev/null", "-S", join(world.home, `tmux-${++servers}`)];
   const tmux = (...words) =>
     execFileSync("tmux", [...socket, ...words], { env: { ...world.env, COLORTERM: "truecolor" }, encoding: "utf8" });
@@ -18,6 +18,8 @@ export async function startTerminal(world, args = [], { columns = 110, rows = 50
     `${rows}`,
     "-c",
     world.cwd,
+    // Pi warns about tmux's key settings at a moment of its own choosing.
+    ...["env", "-u", "TMUX"],
     ...world.command(args),
     ";",
     "set",
@@ -73,7 +75,7 @@ export async function startTerminal(world, args = [], { columns = 110, rows = 50
     },
   };
   world.cleanups.push(() => terminal.kill());
-  await until(() => terminal.screen("-S", "-").includes("[Extensions]"), terminal.screen);
+  await terminal.see(ready);
   await terminal.see(/main *\n*$/);
   return terminal;
 }
