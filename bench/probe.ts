@@ -3,7 +3,10 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 
 const done = { content: [{ type: "text", text: "done" }], details: {} };
-const parameters = { type: "object", properties: { count: { type: "number" }, body: { type: "object" } } };
+const parameters = {
+  type: "object",
+  properties: { count: { type: "number" }, atOnce: { type: "number" }, body: { type: "object" } },
+};
 
 export default function (pi) {
   pi.registerTool({
@@ -23,7 +26,7 @@ export default function (pi) {
     label: "",
     description: "",
     parameters,
-    async execute(_id, { count, body }, _signal, _update, ctx) {
+    async execute(_id, { count, body, atOnce = 6 }, _signal, _update, ctx) {
       const shared = { systemPrompt: body.messages[0].content, tools: body.tools.map((tool) => tool.function) };
       let next = 0;
       const work = async () => {
@@ -33,7 +36,7 @@ export default function (pi) {
           if (errorMessage) throw new Error(errorMessage);
         }
       };
-      await Promise.all(Array.from({ length: 6 }, work));
+      await Promise.all(Array.from({ length: atOnce }, work));
       return done;
     },
   });

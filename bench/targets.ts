@@ -21,6 +21,7 @@ const LOADS = {
   "built-in": [],
   bare: [],
   floor: PROBE,
+  both: ["-e", ROOT, ...PROBE],
   ...Object.fromEntries(Object.keys(PEERS).map((name) => [name, ["-e", folderOf(name)]])),
 };
 
@@ -110,9 +111,12 @@ const MEASURES = {
       [256, 32],
     ]) {
       world.config({ maxConcurrency });
-      const times = await withPi("ours", async (pi) => {
+      const times = await withPi("both", async (pi) => {
         await snippet(pi, fanOut(count));
-        return alternate(5, { ours: () => snippet(pi, fanOut(count)) });
+        return alternate(5, {
+          ours: () => snippet(pi, fanOut(count)),
+          floor: () => timeCall(pi, "bare_requests", { count, atOnce: maxConcurrency, body: world.firstJob.body }),
+        });
       });
       report(
         `${count} children of 300 ms, ${maxConcurrency} at once`,

@@ -4,7 +4,8 @@
 // anyway. For the host it replaces seconds of file-by-file compiling on Pi's main thread with one import.
 import { createHash } from "node:crypto";
 import { accessSync, constants, existsSync, readdirSync, statSync } from "node:fs";
-import { mkdir, mkdtemp, readdir, rename, rm, stat } from "node:fs/promises";
+import { mkdir, mkdtemp, readdir, readFile, rename, rm, stat, writeFile } from "node:fs/promises";
+import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
 
@@ -45,7 +46,30 @@ const hostPackages = {
   },
 };
 
-/** @param {string} outdir @returns {Promise<unknown>} */
+/** Zod's translations are half of its size, and every run that uses `z` would load them. @type {import("esbuild").Plugin} */
+const englishOnly = {
+  name: "english-only",
+  setup(build) {
+    build.onLoad({ filter: /zod.v4.locales.index\.js$/ }, () => ({
+      contents: 'export { default as en } from "./en.js"',
+    }));
+  },
+};
+
+/** Parsing is the slow part of loading a script into QuickJS. @param {string} outdir @returns {Promise<void>} */
+async function compileForSandbox(outdir) {
+  const { QuickJS } = await import("quickjs-wasi");
+  const vm = await QuickJS.create({
+    wasm: await readFile(createRequire(import.meta.url).resolve("quickjs-wasi/quickjs.wasm")),
+  });
+  for (const name of ["sandbox", "zod"]) {
+    const script = await readFile(join(outdir, `${name}.js`), "utf8");
+    await writeFile(join(outdir, `${name}.bytecode`), vm.compile(script, name));
+  }
+  vm.dispose();
+}
+
+/** @param {string} outdir @returns {Promise<void>} */
 async function build(outdir) {
   const esbuild = await import("esbuild");
   /** @type {import("esbuild").BuildOptions} */
@@ -57,8 +81,11 @@ async function build(outdir) {
     logLevel: "silent",
     tsconfigRaw: {},
     target: "es2023",
+    // Less to parse on first use. Names stay, for stacks and profiles.
+    minifyWhitespace: true,
+    minifySyntax: true,
   };
-  return Promise.all([
+  await Promise.all([
     esbuild.build({
       ...shared,
       entryPoints: ["pi/runtime.ts", "classify/cli.ts"],
@@ -77,7 +104,18 @@ async function build(outdir) {
       platform: "node",
       outExtension: { ".js": ".cjs" },
     }),
-    esbuild.build({ ...shared, entryPoints: ["guest/sandbox.ts", "guest/zod.ts"], globalName: "bundle", minify: true }),
+    esbuild
+      .build({
+        ...shared,
+        entryPoints: ["guest/sandbox.ts", "guest/zod.ts"],
+        minify: true,
+        // Each is one expression, whose value is its exports.
+        globalName: "bundle",
+        banner: { js: "(() => {" },
+        footer: { js: "return bundle})()" },
+        plugins: [englishOnly],
+      })
+      .then(() => compileForSandbox(outdir)),
   ]);
 }
 

@@ -35,7 +35,7 @@ connect({
     reviewSoon();
   },
   loadZod() {
-    zod ??= runInThisContext(`(() => {${readFileSync(join(data.bundleDir, "zod.js"), "utf8")}\nreturn bundle.z})()`);
+    zod ??= runInThisContext(readFileSync(join(data.bundleDir, "zod.js"), "utf8")).z;
     return zod;
   },
   afterMicrotasks: (work) => void setImmediate(work),

@@ -13,14 +13,9 @@ const STOP = '{"type":"stop"}';
 
 declare const WebAssembly: { Module: new (bytes: Uint8Array) => never };
 const wasm = new WebAssembly.Module(readFileSync(data.wasmPath));
-const bytecodes = new Map<string, Uint8Array>();
 
-/** Evaluates one of our bundles. Parsing is the slow part, so the bytecode is kept for later instances. */
-function loadBundle(vm: QuickJS, file: string): JSValueHandle {
-  const source = (): string => `(() => {${readFileSync(join(data.bundleDir, file), "utf8")}\nreturn bundle})()`;
-  const bytecode = bytecodes.get(file) ?? vm.compile(source(), file);
-  bytecodes.set(file, bytecode);
-  return vm.evalBytecode(bytecode);
+function loadBundle(vm: QuickJS, name: string): JSValueHandle {
+  return vm.evalBytecode(readFileSync(join(data.bundleDir, `${name}.bytecode`)));
 }
 
 interface Instance {
@@ -82,12 +77,12 @@ async function createInstance(): Promise<Instance> {
       return vm.undefined;
     },
     ask: (json) => vm.newString(ask(json.toString())),
-    loadZod: () => loadBundle(vm, "zod.js").getProp("z"),
+    loadZod: () => loadBundle(vm, "zod").getProp("z"),
     evaluate: (script) => vm.evalCode(script.toString(), PROGRAM_FILE),
   };
   const native = vm.newObject();
   for (const [name, run] of Object.entries(functions)) native.setProp(name, vm.newFunction(name, run));
-  const guest = vm.callFunction(loadBundle(vm, "sandbox.js").getProp("boot"), vm.undefined, native);
+  const guest = vm.callFunction(loadBundle(vm, "sandbox").getProp("boot"), vm.undefined, native);
 
   return {
     deliver,

@@ -4,7 +4,7 @@ import { CELL, type ThreadData } from "./channel.ts";
 // A thread's end of the channel.
 
 /** A snippet that sends in a loop waits here, so the host handles at most this many messages a turn of its loop. */
-const MAX_BACKLOG = 64;
+const MAX_BACKLOG = 16;
 
 export const data = workerData as ThreadData;
 export const port = parentPort as MessagePort;

@@ -17,6 +17,8 @@ import type { ThinkingLevel, Usage } from "../api/types.ts";
 import { addToSession, complete, isTransient } from "./compat/models.ts";
 import { ContextWindow } from "./context-window.ts";
 
+const ANY_OBJECT = { type: "object" };
+
 export interface ChatEnvironment {
   pi: ExtensionAPI;
   registry: ModelRegistry;
@@ -107,9 +109,12 @@ export function openChat(
   const reached = new Set<string>();
   let last: { message: AssistantMessage; reply: Reply } | undefined;
 
-  const send = async (context: Context, given: SimpleStreamOptions | undefined): Promise<Reply> => {
+  const { systemPrompt } = setup;
+  const tools = setup.tools.map(({ name, description, parameters }) => ({ name, description, parameters }));
+
+  const send = async (history: Message[], given: SimpleStreamOptions | undefined): Promise<Reply> => {
     let refused: ProviderResponse | undefined;
-    const fitted = window.fit(context.messages);
+    const fitted = window.fit(history);
     const messages = settings.getBlockImages() ? fitted.map(withoutImages) : fitted;
     const options = {
       ...given,
@@ -124,30 +129,33 @@ export function openChat(
         refused = response.status >= 400 ? response : undefined;
       },
     };
-    const message = await complete(registry, model, { ...context, messages }, options, (partial) =>
+    const message = await complete(registry, model, { systemPrompt, tools, messages } as Context, options, (partial) =>
       setup.onText(textOf(partial.content)),
     ).catch((error) => blankMessage(model, "error", messageOf(error)));
     addToSession(pi, message);
     const reply = toReply(message, refused);
     if (reply.failure && refused?.status !== 429 && isContextOverflow(message, model.contextWindow))
-      reply.failure.shortened = window.shrink(context.messages);
+      reply.failure.shortened = window.shrink(history);
     last = { message, reply };
     return reply;
   };
 
   const streamFn: StreamFn = async (_model, context, options) => {
-    const goOn = await setup.turn(() => send(context as Context, options));
+    const history = context.messages.filter(({ role }) => role !== "system");
+    const goOn = await setup.turn(() => send(history, options));
     const stream = createAssistantMessageEventStream();
     stream.end(goOn && last ? last.message : blankMessage(model, "aborted"));
     return stream;
   };
 
-  const toAgentTool = ({ name, description, parameters, prepareArguments, call }: ChatTool): AgentTool =>
+  // The loop gets only the names. It would copy and compare each schema on every turn, a seventh of a child's time,
+  // and the tools check their own arguments.
+  const toAgentTool = ({ name, prepareArguments, call }: ChatTool): AgentTool =>
     ({
       name,
       label: name,
-      description,
-      parameters,
+      description: "",
+      parameters: ANY_OBJECT,
       prepareArguments,
       async execute(id: string, args: unknown) {
         reached.add(id);
@@ -158,7 +166,7 @@ export function openChat(
     }) as AgentTool;
 
   const agent = new Agent({
-    initialState: { systemPrompt: setup.systemPrompt, model, thinkingLevel, tools: setup.tools.map(toAgentTool) },
+    initialState: { model, thinkingLevel, tools: setup.tools.map(toAgentTool) },
     streamFn,
     steeringMode: "all",
     transport: settings.getTransport(),

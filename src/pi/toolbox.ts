@@ -69,7 +69,15 @@ class Inventory {
 
 /** The pipeline has no working directory, so a child's goes into the arguments, where hooks see it too. */
 function inDirectory(name: string, args: unknown, cwd: string): unknown {
-  const { path = "", command } = args as { path?: string; command?: string };
+  const { path: given, command } = args as { path?: unknown; command?: unknown };
+  // The tool itself turns down a call that lacks what it needs.
+  if (
+    WITH_PATH.includes(name)
+      ? (given ?? undefined) === undefined && !SEARCH.includes(name)
+      : typeof command !== "string"
+  )
+    return args;
+  const path = String(given ?? "");
   if (name === "bash")
     return { ...(args as object), command: `cd '${cwd.replaceAll("'", "'\\''")}' || exit 1\n${command}` };
   if (name === "powershell") {

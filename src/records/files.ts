@@ -6,13 +6,16 @@ import {
   mkdirSync,
   openSync,
   readFileSync,
+  rename,
   renameSync,
+  writeFile,
   writeFileSync,
 } from "node:fs";
 import { readdir } from "node:fs/promises";
 import { dirname } from "node:path";
 import { createInterface } from "node:readline";
 import { setImmediate } from "node:timers/promises";
+import { promisify } from "node:util";
 import { hasCode, unlessMissing } from "../api/errors.ts";
 
 const PRIVATE_FILE = 0o600;
@@ -37,11 +40,27 @@ function inFolder<T>(path: string, create: () => T): T {
   }
 }
 
+function draftOf(path: string): string {
+  return `${path}.${process.pid}.tmp`;
+}
+
 /** Atomic, and private to the user. */
 export function writeWhole(path: string, data: string | Uint8Array): void {
-  const draft = `${path}.${process.pid}.tmp`;
+  const draft = draftOf(path);
   inFolder(path, () => writeFileSync(draft, data, { mode: PRIVATE_FILE }));
   renameSync(draft, path);
+}
+
+/** The same, off the main thread. */
+export async function writeWholeLater(path: string, text: string): Promise<void> {
+  const draft = draftOf(path);
+  const write = (): Promise<void> => promisify(writeFile)(draft, text, { mode: PRIVATE_FILE });
+  await write().catch((error) => {
+    if (!hasCode(error, "ENOENT")) throw error;
+    makeFolder(dirname(path));
+    return write();
+  });
+  await promisify(rename)(draft, path);
 }
 
 /** The text of a file that a person may have saved, without its BOM. Undefined if there is no such file. */

@@ -62,8 +62,8 @@ export class Recorder {
   }
 
   /** Resuming reads this record, so it is written before anything is spent. */
-  saveNow(): void {
-    this.writer.saveNow(this.#recordPath, this.run);
+  saveNow(): Promise<void> {
+    return this.writer.saveNow(this.#recordPath, this.run);
   }
 
   log(text: string): void {
@@ -100,7 +100,7 @@ export class Recorder {
     this.run.counts[COUNTED_AS[child.status]]--;
     Object.assign(child, change);
     this.run.counts[COUNTED_AS[child.status]]++;
-    this.writer.save(join(this.places.children, `${child.runId}.json`), child);
+    this.writer.save(join(this.places.children, `${child.runId}.json`), child, child.status === "queued");
     this.update();
   }
 
@@ -127,9 +127,9 @@ export class Recorder {
   /** The run's own record goes last: a settled run has settled children. */
   async close(end: Partial<RunRecord>): Promise<void> {
     this.#transcripts.close();
-    if (this.children.length > 0 || this.run.stages.length > 0) await this.writer.flush();
-    Object.assign(this.run, end);
-    this.saveNow();
+    this.writer.forget(this.#recordPath);
     await this.writer.flush();
+    Object.assign(this.run, end);
+    await this.saveNow();
   }
 }

@@ -199,7 +199,7 @@ export class Run implements LiveRun {
         programSha256: sha256(code),
       });
     }
-    recorder.saveNow();
+    await recorder.saveNow();
     signal.throwIfAborted();
 
     const bindings = readBindings?.();

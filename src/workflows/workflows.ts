@@ -118,7 +118,7 @@ export class Workflows {
       stages,
     };
     this.#all.set(id, { status, folder, journal, indexes });
-    recorder.writer.saveNow(join(folder, RUN_FILES.workflow), status);
+    await recorder.writer.saveNow(join(folder, RUN_FILES.workflow), status);
     const concurrency = Math.min(graph.concurrency ?? config.maxConcurrency, config.maxConcurrency);
     return { id, runDir: folder, cwd, concurrency, needs: stages.map(({ needs }) => needs) };
   }
