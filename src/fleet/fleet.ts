@@ -1,7 +1,7 @@
 import { messageOf } from "../api/errors.ts";
 import { addUsage, noUsage } from "../api/usage.ts";
 import { inSlices } from "../records/files.ts";
-import { isAlive } from "../records/owner.ts";
+import { isGoing } from "../records/owner.ts";
 import type { Places } from "../records/places.ts";
 import { listChildIds, listRunIds, readChild, readRun, runIdOf } from "../records/stored.ts";
 import { type ChildRecord, countChildren, isSettled, type RunRecord } from "../records/types.ts";
@@ -66,12 +66,16 @@ export class Fleet {
     return latest ? [latest] : [];
   }
 
-  /** Reads what is new or unsettled, a few milliseconds at a time, and settles what a dead process left open. */
-  async scan(scope: FleetScope): Promise<void> {
+  /**
+   * Reads what is new or unsettled, a few milliseconds at a time, and settles what a dead process left open.
+   * `onRuns` is called once the runs can be listed; their children take longer.
+   */
+  async scan(scope: FleetScope, onRuns?: () => void): Promise<void> {
     if (scope === "session" && this.list(scope).length > 0 && this.#live.size > 0) return;
     const patched = await recoverPatches(this.places, (error) => this.problems.add(messageOf(error)));
     for (const id of patched) this.#complete.delete(runIdOf(id));
     await this.scanRuns();
+    onRuns?.();
     const wanted = this.list(scope).filter(({ record }) => !this.#complete.has(record.id));
     if (scope === "session" && wanted.length === 0) return;
     const childIds = await listChildIds(this.places);
@@ -137,7 +141,7 @@ export class Fleet {
     if (this.live(id) || (known && isSettled(known.record))) return;
     const record = this.#read(id, readRun);
     if (!record) return;
-    if (!isSettled(record) && !isAlive(record)) await this.#recover(() => recoverRun(this.places, record));
+    if (!isSettled(record) && !isGoing(record, id)) await this.#recover(() => recoverRun(this.places, record));
     if (known) known.record = record;
     else this.#add({ record, children: [] });
   }
@@ -152,7 +156,8 @@ export class Fleet {
     if (run.children.length === 0) run.children = children;
     await inSlices(ids, async (id) => {
       const child = known.get(id) ?? this.#read(id, readChild);
-      if (child && !isSettled(child) && !isAlive(child)) await this.#recover(() => recoverChild(this.places, child));
+      if (child && !isSettled(child) && !isGoing(child, run.record.id))
+        await this.#recover(() => recoverChild(this.places, child));
       if (child) children.push(child);
     });
     run.children = children;

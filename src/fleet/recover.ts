@@ -8,7 +8,7 @@ import { type ChildRecord, isSettled, type RunRecord, type Status } from "../rec
 
 // Settles what a dead process left open. Callers have checked that it is dead.
 
-const DIED = "Its Pi process ended before it finished.";
+const DIED = "Its Pi process ended, or could not write, before the outcome was saved.";
 
 function abort(record: { status: Status; endedAt?: number; error?: string }, endedAt: number | undefined): void {
   if (!isSettled(record)) Object.assign(record, { status: "aborted", endedAt, error: DIED });

@@ -2,6 +2,8 @@ import { readFileSync } from "node:fs";
 import { hostname } from "node:os";
 import { hasCode } from "../api/errors.ts";
 
+const OWN_RUNS = Symbol.for("pi-subagent-codemode.runs");
+
 /** The process that a record belongs to. */
 export interface Owner {
   hostPid: number;
@@ -34,4 +36,14 @@ export function isAlive(owner: Owner): boolean {
   }
   const start = startOf(owner.hostPid);
   return start !== "ended" && (start === undefined || owner.hostStart === undefined || start === owner.hostStart);
+}
+
+/** The ids of this process's unfinished runs, whichever session or copy of this module they belong to. */
+export const ownRuns: Set<string> = Reflect.get(globalThis, OWN_RUNS) ?? new Set();
+Reflect.set(globalThis, OWN_RUNS, ownRuns);
+
+/** Whether an unsettled record is still being worked on. On a full disk, one of ours can miss its last write. */
+export function isGoing(owner: Owner, runId: string): boolean {
+  const isOurs = owner.hostPid === SELF.hostPid && owner.hostname === SELF.hostname;
+  return isOurs ? ownRuns.has(runId) : isAlive(owner);
 }

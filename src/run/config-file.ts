@@ -21,7 +21,7 @@ const DESCRIBED = {
   retentionDays: [z.number().positive(), "Days until records, journals and cache entries are removed."],
 } satisfies Record<keyof Config, [z.ZodType, string]>;
 
-/** codemode.schema.json is written from this; a test keeps the two the same. */
+/** `npm run schema` writes codemode.schema.json from this; a test keeps the two the same. */
 export const configSchema = z.strictObject({
   $schema: z.string().optional(),
   version: z.literal(1).optional(),

@@ -17,7 +17,7 @@ import type { Fleet, LiveRun } from "../fleet/fleet.ts";
 import { Audit } from "../records/audit.ts";
 import { sha256 } from "../records/files.ts";
 import { Journal } from "../records/journal.ts";
-import { isAlive, SELF } from "../records/owner.ts";
+import { isGoing, ownRuns, SELF } from "../records/owner.ts";
 import { type Places, RUN_FILES } from "../records/places.ts";
 import { Recorder } from "../records/recorder.ts";
 import { findRun } from "../records/stored.ts";
@@ -143,6 +143,7 @@ export class Run implements LiveRun {
     const { queue } = this.#shared;
     const { signal } = this.#ended;
     const stopWatching = onAbort(this.#request.signal, () => this.cancel());
+    ownRuns.add(this.record.id);
     this.#recorder.update();
     const admitted = await queue.take(signal);
     try {
@@ -152,6 +153,7 @@ export class Run implements LiveRun {
       this.#request.onEnd?.(report);
       return report;
     } finally {
+      ownRuns.delete(this.record.id);
       stopWatching();
       clearTimeout(this.#progress);
       if (admitted) queue.give();
@@ -246,7 +248,7 @@ export class Run implements LiveRun {
   async #inherit(id: string): Promise<void> {
     const { places } = this.#shared;
     const earlier = await findRun(places, id);
-    if (!isSettled(earlier) && isAlive(earlier))
+    if (!isSettled(earlier) && isGoing(earlier, earlier.id))
       throw new Error(`Run ${earlier.id} is still going; resuming it now would pay for its children twice.`);
     if (earlier.cwd !== this.record.cwd)
       throw new Error(`Run ${earlier.id} worked in ${earlier.cwd}. Resume it from there.`);

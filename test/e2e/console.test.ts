@@ -1,7 +1,9 @@
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
+import { NEVER } from "../support/model.ts";
 import { entriesOf, startPi } from "../support/rpc.ts";
-import { checkSpans, latch, NEVER, ownWorld } from "../support/suite.ts";
+import { checkSpans } from "../support/spans.ts";
+import { latch, ownWorld } from "../support/suite.ts";
 import { startTerminal } from "../support/terminal.ts";
 import { HOSTS, list, until } from "../support/world.ts";
 

@@ -1,6 +1,8 @@
 import { describe, expect, test } from "vitest";
+import { NEVER } from "../support/model.ts";
 import { entriesOf, startPi } from "../support/rpc.ts";
-import { checkSpans, NEVER, ownWorld } from "../support/suite.ts";
+import { checkSpans } from "../support/spans.ts";
+import { ownWorld } from "../support/suite.ts";
 import { fixture, HOSTS, readJson, until, write } from "../support/world.ts";
 
 const FAN_OUT = `await spawn({ prompt: "first", text: true });

@@ -1,8 +1,9 @@
 import { existsSync, readFileSync, utimesSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
+import { NEVER } from "../support/model.ts";
 import { startPi } from "../support/rpc.ts";
-import { latch, NEVER, ownWorld } from "../support/suite.ts";
+import { latch, ownWorld } from "../support/suite.ts";
 import { startTerminal } from "../support/terminal.ts";
 import { HOSTS, list, readJson, until, write } from "../support/world.ts";
 

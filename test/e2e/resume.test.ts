@@ -2,8 +2,9 @@ import { rmSync } from "node:fs";
 import { join } from "node:path";
 import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
+import { NEVER } from "../support/model.ts";
 import { startPi } from "../support/rpc.ts";
-import { ENGINES, NEVER, ownWorld, sharedPi } from "../support/suite.ts";
+import { ENGINES, ownWorld, sharedPi } from "../support/suite.ts";
 import { HOSTS, list, readLines, until } from "../support/world.ts";
 
 const SETUPS = HOSTS.flatMap((host) => ENGINES.map((each) => ({ host, ...each })));

@@ -1,6 +1,7 @@
 import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { checkSpans, ENGINES, sharedPi } from "../support/suite.ts";
+import { checkSpans } from "../support/spans.ts";
+import { ENGINES, sharedPi } from "../support/suite.ts";
 
 const stage = fc.record({
   needs: fc.uniqueArray(fc.nat(6), { maxLength: 3 }),

@@ -1,8 +1,9 @@
 import { statSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { ANSWER_COST } from "../support/model.ts";
-import { checkSpans, ENGINES, NEVER, sharedPi } from "../support/suite.ts";
+import { ANSWER_COST, NEVER } from "../support/model.ts";
+import { checkSpans } from "../support/spans.ts";
+import { ENGINES, sharedPi } from "../support/suite.ts";
 import { fixture, HOSTS } from "../support/world.ts";
 
 const COUNT = { type: "object", properties: { n: { type: "integer" } }, required: ["n"] };

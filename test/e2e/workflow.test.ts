@@ -1,6 +1,8 @@
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { checkSpans, ENGINES, latch, NEVER, sharedPi } from "../support/suite.ts";
+import { NEVER } from "../support/model.ts";
+import { checkSpans } from "../support/spans.ts";
+import { ENGINES, latch, sharedPi } from "../support/suite.ts";
 import { HOSTS, list, readJson } from "../support/world.ts";
 
 const SETUPS = HOSTS.flatMap((host) => ENGINES.map((each) => ({ host, ...each })));

@@ -1,8 +1,9 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
+import { NEVER } from "../support/model.ts";
 import { startPi } from "../support/rpc.ts";
-import { ENGINES, NEVER, ownWorld } from "../support/suite.ts";
+import { ENGINES, ownWorld } from "../support/suite.ts";
 import { HOSTS, list, until } from "../support/world.ts";
 
 const build = (prompt) =>

@@ -7,6 +7,9 @@ export const USAGE = { input: 100, output: 10 };
 export const PRICE = { input: 10, output: 100, cacheRead: 0, cacheWrite: 0 };
 export const ANSWER_COST = 0.002;
 
+/** A reply that never comes. */
+export const NEVER = new Promise(() => {});
+
 const flat = (content) =>
   typeof content === "string" ? content : (content ?? []).map((block) => block.text ?? "").join("");
 

@@ -31,8 +31,6 @@ export const ENGINES = [
   { engine: "node", on: (code) => `process.pid; ${code}` },
 ];
 
-export const NEVER = new Promise(() => {});
-
 /** A promise with its resolver, to hold a scripted answer back. */
 export const latch = () => Promise.withResolvers();
 
@@ -42,16 +40,4 @@ export function isRunning(pid) {
   } catch {
     return false;
   }
-}
-
-/** Throws unless each span starts once and ends once, in that order. */
-export function checkSpans(ledger) {
-  const open = new Set();
-  for (const { kind, runId, spanId } of ledger) {
-    const key = `${kind.split("_")[0]} ${runId} ${spanId}`;
-    if (kind.endsWith("_start") && open.size === open.add(key).size) throw new Error(`${key} started twice`);
-    if (kind.endsWith("_end") && !open.delete(key)) throw new Error(`${key} ended without a start`);
-  }
-  if (open.size > 0) throw new Error(`never ended: ${[...open].join(", ")}`);
-  return ledger.length;
 }

@@ -144,7 +144,8 @@ export class FleetView implements Component, Screen {
     }
     if (!this.#scanning && Date.now() - this.#scannedAt > SCAN_MS) {
       this.#scanning = true;
-      const scan = typeof this.#scope === "string" ? fleet.scan(this.#scope) : fleet.find(this.#scope.record.id);
+      const scan =
+        typeof this.#scope === "string" ? fleet.scan(this.#scope, redraw) : fleet.find(this.#scope.record.id);
       scan.catch(this.#fail).finally(() => {
         this.#scanning = false;
         this.#scannedAt = Date.now();
