@@ -15,7 +15,6 @@ const TOOLS = {
   tmux: ["tmux", "-V"],
   ripgrep: ["rg", "--version"],
   "fd-find": ["fd", "--version"],
-  bun: ["bun", "--version"],
 };
 
 process.env.PATH = [join(nodeHome, "bin"), process.env.PATH, join(toolsHome, "bin")].join(delimiter);

@@ -118,9 +118,31 @@ describe("installed", () => {
   });
 });
 
-test("under Bun, the main job, timeouts and the console work", async () => {
+test("in Pi's Bun executable, the main job, timeouts and the console work", async () => {
   const world = await ownWorld();
-  world.program = ["bun", CLI["1.11"]];
+  // From Bun's own npm package: conda-forge's build crashes whenever any worker thread exits.
+  write(join(world.home, "bun/package.json"), { private: true });
+  run(join(world.home, "bun"), "npm", "install", "--prefer-offline", "--no-audit", "bun@1.5.0");
+  // Built as Pi's own release is.
+  const from = join(CLI["1.11"], "../../..");
+  world.program = [join(world.home, "bun/pi")];
+  const flags = [
+    "--compile",
+    "--no-compile-autoload-bunfig",
+    "--no-compile-autoload-dotenv",
+    "--compile-autoload-package-json",
+  ];
+  run(
+    from,
+    join(world.home, "bun/node_modules/.bin/bun"),
+    "build",
+    ...flags,
+    "dist/bun/cli.js",
+    "--outfile",
+    world.program[0],
+  );
+  cpSync(join(from, "package.json"), join(world.home, "bun/package.json"));
+  cpSync(join(from, "dist/modes/interactive/theme"), join(world.home, "bun/theme"), { recursive: true });
   const pi = await expectMainJob(world);
   world.model.child = () => NEVER;
   for (const { on } of ENGINES) {
