@@ -1,0 +1,50 @@
+// What release 0.1.0 stored. These files never change: a new version of a format gets a folder of its own.
+import { readdirSync, readFileSync, statSync } from "node:fs";
+import { hostname } from "node:os";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { startPi } from "../support/rpc.ts";
+import { ownWorld } from "../support/suite.ts";
+import { startTerminal } from "../support/terminal.ts";
+import { fixture, HOSTS, list, ROOT } from "../support/world.ts";
+
+test.each(HOSTS)("version 1 of every format opens on Pi %s", async (host) => {
+  const world = await ownWorld(host);
+  const folder = fixture("formats/v1");
+  for (const file of readdirSync(folder, { recursive: true }).filter((each) => statSync(join(folder, each)).isFile()))
+    world.agentFile(
+      file,
+      readFileSync(join(folder, file), "utf8").replaceAll("<home>", world.home).replaceAll("<hostname>", hostname()),
+    );
+  const [workflow] = list(join(world.agentDir, "workflow-runs"));
+  const runId = workflow.split("-")[1];
+  const session = ["--session", join(world.agentDir, "sessions/session.jsonl")];
+
+  const terminal = await startTerminal(world, session, { ready: '$1 {"n":41}' });
+  await terminal.ask('=[$1.n + 1, load("k")]', '$2 [42,"stored value"]');
+  await terminal.ask(`/fleet ${runId}-1`, /Prompt\s+p\s+stored answer\s+Outcome: ok/);
+  await terminal.kill();
+  expect(list(join(world.agentDir, "codemode/worktrees"))).toEqual([]);
+
+  const calibrate = [process.execPath, join(ROOT, "bin/codemode-calibrate.mjs"), "--sample", "1", "--taxonomy", "mail"];
+  await world.exec(calibrate);
+  expect(world.read("mail.sample.csv")).toContain("stored text");
+  world.write(".pi/snippets/own.ts", "'trusted'");
+  expect((await world.print("/cx own")).stdout).toBe("trusted\n");
+
+  world.model.child = () => ({ answer: { label: "spam", confidence: 1 } });
+  const pi = await startPi(world);
+  expect(await pi.command("/fleet all")).not.toContain("damaged");
+  expect((await pi.value('await tools.classify({ taxonomy: "mail", text: "t" })')).route).toBe("auto");
+  const again = (options) =>
+    `(await runWorkflow({ name: "w", stages: [{ id: "a", prompt: "p", cwd: "/", tools: [], cache: true }] }, ${options})).outcomes.a`;
+  expect([
+    await pi.value(undefined, { resume: runId }),
+    await pi.value(again(`{ resumeFrom: "${workflow}" }`)),
+    await pi.value(again("{}")),
+  ]).toMatchObject([
+    { output: "stored answer", replayed: true },
+    { output: "stored answer", replayed: true },
+    { output: "stored answer", cached: true },
+  ]);
+});
