@@ -30,7 +30,7 @@ async function toSvg(ansi: string): Promise<string> {
   }
   const size = `width="${Math.ceil(COLUMNS * CELL) + 24}" height="${ROWS * LINE + 24}"`;
   const font = 'font-family="DejaVu Sans Mono, Menlo, monospace" font-size="14"';
-  return `<svg xmlns="http://www.w3.org/2000/svg" ${size} ${font}>\n<rect ${size} rx="8" fill="#18181e"/>\n${parts.join("\n")}\n</svg>\n`;
+  return `<svg xmlns="http://www.w3.org/2000/svg" ${size} ${font}>\n<title>The fleet view</title>\n<rect ${size} rx="8" fill="#18181e"/>\n${parts.join("\n")}\n</svg>\n`;
 }
 
 const files = readdirSync(join(ROOT, "src/children")).slice(0, 13);

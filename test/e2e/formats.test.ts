@@ -20,7 +20,7 @@ test.each(HOSTS)("version 1 of every format opens on Pi %s", async (host) => {
   const runId = workflow.split("-")[1];
   const session = ["--session", join(world.agentDir, "sessions/session.jsonl")];
 
-  const terminal = await startTerminal(world, session, { ready: '$1 {"n":41}' });
+  const terminal = await startTerminal(world, session, { ready: "Children: 1 succeeded" });
   await terminal.ask('=[$1.n + 1, load("k")]', '$2 [42,"stored value"]');
   await terminal.ask(`/fleet ${runId}-1`, /Prompt\s+p\s+stored answer\s+Outcome: ok/);
   await terminal.kill();
