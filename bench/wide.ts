@@ -10,6 +10,9 @@ import { benchWorld, fanOut, figure, gauge, PROBE, printHeader, printRow, reads 
 const chain = (count) =>
   `(await runWorkflow({ name: "w", stages: Array.from({ length: ${count} }, (_, n) => ({ id: "s" + n, prompt: "JOB " + n })) })).ok`;
 
+const abandon = (count) =>
+  `for (let n = 0; n < ${count}; n++) spawn({ prompt: "JOB " + n, text: true }); await tools.ls({})`;
+
 /** Starts Pi, and gives ways to send it a slash command, run code and resume. Runs resolve when they have ended. */
 async function connect(world, way, args) {
   if (way === "=") {
@@ -63,6 +66,7 @@ async function longSession(world, count) {
 const FEATURES = {
   children: { size: 10_000, work: (pi, n) => pi.run(fanOut(n)) },
   replayed: { size: 10_000, before: fanOut, work: (pi, _n, earlier) => pi.resume(earlier) },
+  cancelled: { size: 10_000, work: (pi, n) => pi.run(abandon(n)), fails: true },
   stages: { size: 1000, work: (pi, n) => pi.run(chain(n)) },
   reads: { size: 2000, work: (pi, n) => pi.run(reads(n)) },
   runs: {
@@ -92,7 +96,7 @@ async function measure(host, way, feature, size) {
       .runIds()
       .map((id) => readJson(join(world.runFile(id, "run.json"))))
       .find(({ status, counts }) => status !== "completed" || counts.failed > 0);
-    if (flawed) throw new Error(`A run did not succeed: ${flawed.error}`);
+    if (flawed && !feature.fails) throw new Error(`A run did not succeed: ${flawed.error}`);
     return { ms, stallMs: after.stallMs, keptMb: (after.heapUsed - before.heapUsed) / 2 ** 20 };
   } finally {
     await world.close();

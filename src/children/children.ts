@@ -1,4 +1,5 @@
 import { onAbort } from "../api/abort.ts";
+import { breathe } from "../api/breathe.ts";
 import type { Config } from "../api/config.ts";
 import { messageOf } from "../api/errors.ts";
 import type { Host } from "../api/host.ts";
@@ -82,6 +83,7 @@ export class Children {
     refine?: Child["refine"],
   ): Promise<SpawnReply> {
     const { recorder, journal } = this.#setup;
+    await breathe();
     const { prompt, agent } = (call.options ?? {}) as Record<string, unknown>;
     const record = recorder.addChild(
       typeof prompt === "string" ? prompt : "",
@@ -112,7 +114,10 @@ export class Children {
       if (plan.options.worktree)
         this.#drafts.set(record.runId, { patchPath: record.patchPath, origin: earlier?.result.runId ?? record.runId });
     } catch (error) {
-      reply = this.#conclude(record, { ...failureOf(error, controller.signal), text: "" });
+      const failure = failureOf(error, controller.signal);
+      // A cancel or an outage ends the whole queue at once.
+      await breathe();
+      reply = this.#conclude(record, { ...failure, text: "" });
     }
 
     const { result } = reply;

@@ -39,7 +39,8 @@ export function parseSnippet(source: string): ParseResult<File> {
 
 export function childrenOf(parent: Node): { key: string; node: Node }[] {
   const children: { key: string; node: Node }[] = [];
-  for (const [key, value] of Object.entries(parent)) {
+  for (const key of Object.keys(parent)) {
+    const value = parent[key as keyof Node] as Node | Node[] | null;
     if (typeof value !== "object" || key === "loc" || key === "extra") continue;
     for (const node of Array.isArray(value) ? value : [value])
       if (typeof node?.type === "string") children.push({ key, node });

@@ -13,39 +13,37 @@ export function jsonForm(root: unknown): string {
   const ancestors = new Set<object>();
   let nodes = 0;
 
-  const fields = (entries: [string, () => unknown][]): object =>
-    Object.fromEntries(entries.map(([key, read]) => [key, guarded(read)]));
-  const ownFields = (value: object): [string, () => unknown][] =>
-    Object.keys(value).map((key) => [key, () => Reflect.get(value, key)]);
-  const list = (items: Iterable<unknown>): unknown[] => Array.from(items, (item) => guarded(() => item));
-
-  const guarded = (read: () => unknown): unknown => {
+  const read = (owner: object, key: string | number): unknown => {
     try {
-      return convert(read());
+      return convert((owner as Record<string, unknown>)[key]);
     } catch (error) {
       return `[unreadable: ${describeThrown(error).message}]`;
     }
+  };
+  const list = (items: unknown[]): unknown[] => items.map((_, index) => read(items, index));
+  const fields = (owner: object, keys = Object.keys(owner)): object => {
+    // With no prototype, `__proto__` is a key like any other.
+    const copy = Object.create(null);
+    for (const key of keys) copy[key] = read(owner, key);
+    return copy;
   };
 
   const convertObject = (value: object): unknown => {
     const { toJSON, then } = value as { toJSON?: unknown; then?: unknown };
     if (typeof toJSON === "function") return convert(toJSON.call(value));
-    if (Array.isArray(value) || value instanceof Set) return list(value);
+    if (Array.isArray(value)) return list(value);
     if (typeof then === "function") return "[Promise: not awaited]";
+    if (Object.getPrototypeOf(value) === Object.prototype) return fields(value);
+    if (value instanceof Set) return list([...value]);
     if (value instanceof Map) {
       const named = [...value.keys()].every((key) => typeof key === "string");
-      return named ? fields([...value].map(([key, item]) => [key, () => item])) : list(value);
+      return named ? fields(Object.fromEntries(value)) : list([...value]);
     }
     const tag = tagOf(value);
-    if (value instanceof Error || tag === "Error") {
-      const known = ["name", "message", "cause"].map((key): [string, () => unknown] => [
-        key,
-        () => Reflect.get(value, key),
-      ]);
-      return fields([...known, ...ownFields(value)]);
-    }
+    if (value instanceof Error || tag === "Error")
+      return fields(value, ["name", "message", "cause", ...Object.keys(value)]);
     if (tag === "RegExp") return String(value);
-    return tag === "Number" || tag === "String" || tag === "Boolean" ? value : fields(ownFields(value));
+    return tag === "Number" || tag === "String" || tag === "Boolean" ? value : fields(value);
   };
 
   const convert = (value: unknown): unknown => {
@@ -68,7 +66,7 @@ export function jsonForm(root: unknown): string {
   if (typeof root === "symbol" || (typeof root === "number" && !Number.isFinite(root))) {
     return JSON.stringify(String(root));
   }
-  const json = JSON.stringify(guarded(() => root)) ?? "null";
+  const json = JSON.stringify(read([root], 0)) ?? "null";
   if (json.length <= LIMITS.outputChars) return json;
   const half = LIMITS.outputChars / 2;
   const cut = `\n[… ${json.length - 2 * half} characters past the limit of 16 MiB are lost …]\n`;

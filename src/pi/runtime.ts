@@ -1,4 +1,5 @@
 // The bundle's entry: everything that Pi's start-up does not need.
+import { setImmediate } from "node:timers/promises";
 import type { AgentToolResult, AgentToolUpdateCallback } from "@mariozechner/pi-agent-core";
 import { type ExtensionAPI, type ExtensionContext, getAgentDir } from "@mariozechner/pi-coding-agent";
 import type { AutocompleteItem } from "@mariozechner/pi-tui";
@@ -28,6 +29,7 @@ export class Runtime {
   /** Starts what the first run would otherwise wait for. */
   async warmUp(): Promise<void> {
     if (!this.#closing.signal.aborted) this.#session.runner.threads.get("sandbox");
+    await setImmediate();
     await import("../run/prepare.ts");
   }
 

@@ -14,12 +14,11 @@ import {
 import { readdir } from "node:fs/promises";
 import { dirname } from "node:path";
 import { createInterface } from "node:readline";
-import { setImmediate } from "node:timers/promises";
 import { promisify } from "node:util";
+import { breathe } from "../api/breathe.ts";
 import { hasCode, unlessMissing } from "../api/errors.ts";
 
 const PRIVATE_FILE = 0o600;
-const SLICE_MS = 6;
 
 export function sha256(data: string | Uint8Array): string {
   return createHash("sha256").update(data).digest("hex");
@@ -84,12 +83,9 @@ export async function listFolder(path: string): Promise<string[]> {
 
 /** Runs `work` on each item, and lets Pi's event loop turn every few milliseconds. */
 export async function inSlices<T>(items: Iterable<T>, work: (item: T) => unknown): Promise<void> {
-  let since = performance.now();
   for (const item of items) {
     await work(item);
-    if (performance.now() - since < SLICE_MS) continue;
-    await setImmediate();
-    since = performance.now();
+    await breathe();
   }
 }
 

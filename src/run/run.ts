@@ -1,6 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { basename, join } from "node:path";
 import { onAbort, unlessAborted } from "../api/abort.ts";
+import { breathe } from "../api/breathe.ts";
 import type { Config } from "../api/config.ts";
 import { Countdown } from "../api/countdown.ts";
 import { messageOf } from "../api/errors.ts";
@@ -172,7 +173,11 @@ export class Run implements LiveRun {
     recorder.update({ status: "running", startedAt: Date.now() });
     // The thread starts up while the compiler loads.
     threads.get(byModel ? "sandbox" : "console");
-    const [config, prepare] = await Promise.all([loadConfig(places.config), import("./prepare.ts")]);
+    await breathe();
+    const prepare = await import("./prepare.ts");
+    await breathe();
+    const config = await loadConfig(places.config);
+    await breathe();
     const audit = new Audit(recorder, config.auditFile, this.#halt);
     this.#audit = audit;
     if (resume !== undefined) await this.#inherit(resume);
@@ -186,6 +191,7 @@ export class Run implements LiveRun {
       lane = byModel
         ? await unlessAborted(prepare.engineForModel(shape, record.code, host, config, signal), signal)
         : "console";
+      await breathe();
       record.engine = lane === "sandbox" ? "sandbox" : "node";
       this.#compiled = await prepare.compile(shape, directory);
     } finally {
