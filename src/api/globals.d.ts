@@ -12,6 +12,7 @@ import type {
 // A snippet is TypeScript with top-level await. Its result is `export default`, `return` or a last expression.
 // The tool's `resume: "<runId>"` replays that run's finished children for free, with the same, edited or no code.
 // Tool calls and Node code are not replayed: they run again.
+// Only an equal prompt replays, so build prompts from `text` and `data`, not from whole results with ids and timings.
 // An optional first line: // @options: {"max_output_tokens": 10000, "timeout_ms": 60000}
 declare global {
   /** Never rejects. Six children run at once and the rest queue, so `Promise.all` over many is fine. */

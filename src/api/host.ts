@@ -104,6 +104,8 @@ export interface ChatModel {
   /** `provider/id`. */
   name: string;
   provider: string;
+  /** The thinking level, if it was asked for and is not a default. */
+  askedLevel?: ThinkingLevel;
   open(setup: ChatSetup): Chat;
 }
 
@@ -130,6 +132,11 @@ export interface Catalog {
   ): Promise<ModelAnswer>;
 }
 
+export interface ContextFile {
+  path: string;
+  content: string;
+}
+
 export interface Host {
   agentDir: string;
   cwd: string;
@@ -140,7 +147,7 @@ export interface Host {
   catalog: Catalog | undefined;
   /** Without a name, the session's model. `level` wins over a `:level` suffix, which wins over `fallback`. May throw. */
   chatModel(name: string | undefined, level?: ThinkingLevel, fallback?: ThinkingLevel): ChatModel;
-  contextFiles(cwd: string): { path: string; content: string }[];
+  contextFiles(cwd: string): ContextFile[];
   /** Appends a custom entry to the session. May throw. */
   append(type: string, data: unknown): void;
   /** The data of the current branch's custom entries of a type, newest first. */

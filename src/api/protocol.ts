@@ -73,6 +73,18 @@ export interface StageRef {
   id: string;
 }
 
+export interface Revision {
+  of: string;
+  feedback: string;
+}
+
+export interface TreeDiffCall {
+  base: string;
+  cwd: string;
+  /** At a stage's end: names that state of the tree across resumed runs. */
+  keep?: { stage: StageRef; at: number };
+}
+
 export interface SpawnCall {
   options: unknown;
   /** Why the guest could not send the options. */
@@ -88,6 +100,8 @@ export interface SpawnCall {
   after: number;
   /** The worktree child whose patch this one starts from. */
   revises?: string;
+  /** In a `sharesTree` stage: the draft that the gate sent back, by its `origin`, and why. */
+  revision?: Revision;
   /** What `cwd` is relative to. Default: the session's directory. */
   base?: string;
 }
@@ -96,6 +110,12 @@ export interface SpawnReply {
   result: SpawnResult;
   /** When the answer was made; for a replayed one, in the earlier run. */
   at: number;
+  /** The id of the child that made the answer. Replays keep it. */
+  origin: string;
+  /** It is replayed, and no resumed run has had to make it again. */
+  firstHand?: boolean;
+  /** It is replayed, and was revised with this feedback. */
+  revisedWith?: string;
   /** Trying again cannot help. */
   final?: boolean;
   /** One of the run's budgets is spent. */

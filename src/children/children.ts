@@ -44,7 +44,7 @@ export class Children {
   readonly #planner: Planner;
   readonly #slots: Slots;
   readonly #active = new Map<string, Child>();
-  /** By worktree child: its patch, and the name of that work across resumed runs. */
+  /** By worktree child: its patch, and its reply's `origin`. */
   readonly #drafts = new Map<string, { patchPath?: string; origin: string }>();
 
   constructor(setup: ChildrenSetup) {
@@ -90,7 +90,7 @@ export class Children {
       typeof agent === "string" ? agent : undefined,
       placement?.stage,
     );
-    const child: Child = { record, controller, refine, looks: [] };
+    const child: Child = { record, controller, refine, revision: call.revision, looks: [] };
     const span: Span = {
       runId: placement?.workflow ?? record.runId,
       spanId: record.runId,
@@ -109,10 +109,13 @@ export class Children {
       claims = [journal, placement?.journal].flatMap((each) => each?.claim(plan.key) ?? []);
       const earlier = await replay(child, claims, call.after);
       reply = earlier
-        ? this.#reuse(child, claims, earlier, "replayed")
+        ? {
+            ...this.#reuse(child, claims, earlier, "replayed"),
+            firstHand: !earlier.redone,
+            revisedWith: earlier.revisedWith,
+          }
         : await this.#inSlot(child, plan, claims, draft?.patchPath);
-      if (plan.options.worktree)
-        this.#drafts.set(record.runId, { patchPath: record.patchPath, origin: earlier?.result.runId ?? record.runId });
+      if (plan.options.worktree) this.#drafts.set(record.runId, { patchPath: record.patchPath, origin: reply.origin });
     } catch (error) {
       const failure = failureOf(error, controller.signal);
       // A cancel or an outage ends the whole queue at once.
@@ -156,7 +159,9 @@ export class Children {
     const reply = this.#conclude(child.record, await fromModel(child, plan, this.#setup, draft));
     const { result, at } = reply;
     if (!result.ok) return reply;
-    for (const claim of claims) claim.commit({ at, result, repository: child.record.repository });
+    const redone = claims.some(({ resumes }) => resumes) || undefined;
+    const finished = { at, result, redone, repository: child.record.repository, revision: child.revision };
+    for (const claim of claims) claim.commit(finished);
     try {
       if (cache && !child.steered)
         writeCache(cachePath(recorder.places.cache, plan.key, occurrence), child.looks, result);
@@ -170,7 +175,11 @@ export class Children {
     const { model, patchPath, changedFiles, text, data, repaired } = finished.result;
     for (const claim of claims) claim.commit(finished);
     Object.assign(record, { model, patchPath, changedFiles, repository: finished.repository, [how]: true });
-    return { ...this.#conclude(record, { text, data, repaired } satisfies Success), at: finished.at };
+    return {
+      ...this.#conclude(record, { text, data, repaired } satisfies Success),
+      at: finished.at,
+      origin: finished.result.runId,
+    };
   }
 
   /** Settles the record and makes the result from it. */
@@ -195,7 +204,7 @@ export class Children {
     };
     if (!("kind" in ending)) {
       this.#setup.recorder.updateChild(record, { ...settled, status: "completed" });
-      return { result: { ok: true, ...ending, ...facts } as SpawnSuccess, at };
+      return { result: { ok: true, ...ending, ...facts } as SpawnSuccess, at, origin: runId };
     }
     const { kind, text, final, limited } = ending;
     const error = clip(ending.error, LIMITS.stackBytes);
@@ -206,6 +215,6 @@ export class Children {
       error,
     });
     const result: SpawnResult = { ok: false, kind, error, text, ...facts };
-    return { result, at, final, limited };
+    return { result, at, origin: runId, final, limited };
   }
 }

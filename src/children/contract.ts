@@ -12,7 +12,7 @@ export type Judgement = { value: unknown; normalized: boolean } | { problems: st
 export interface Contract {
   /** For the answer tool. Providers take only an object there, so anything else is wrapped in one. */
   parameters: object;
-  judgeValue(value: unknown): Judgement;
+  description: string;
   judgeCall(args: unknown): Judgement;
   judgeText(text: string): Judgement;
 }
@@ -45,9 +45,25 @@ function wrap({ $defs, definitions, ...inner }: Record<string, unknown>): object
   );
 }
 
+/** Some providers pass on only a tool's `properties` and `required`, so the rest of the schema's top is said in words. */
+function describeTool(parameters: object): string {
+  const rest = Object.entries(parameters).filter(
+    ([key, value]) => value !== false && !["type", "properties", "required", "title"].includes(key),
+  );
+  const more = rest.length > 0 ? ` Its schema also has ${JSON.stringify(Object.fromEntries(rest))}` : "";
+  return `Give your final answer.${more}`;
+}
+
+/** JSON Schema drops a pattern's flags, so zod checks its own patterns and formats. */
+function withoutPatterns(schema: object): object {
+  return JSON.parse(JSON.stringify(schema), (key, value) =>
+    (key === "pattern" || key === "format") && typeof value === "string" ? undefined : value,
+  );
+}
+
 /** Throws for a malformed schema. */
-export function makeContract({ $schema, ...schema }: Record<string, unknown>): Contract {
-  const check = compileSchema(schema);
+export function makeContract({ $schema, ...schema }: Record<string, unknown>, fromZod = false): Contract {
+  const check = compileSchema(fromZod ? withoutPatterns(schema) : schema);
   const isObject = schema.type === "object" || (schema.type === undefined && schema.properties !== undefined);
   const wrapped = !isObject || ["anyOf", "oneOf", "allOf", "enum", "not"].some((keyword) => keyword in schema);
 
@@ -63,29 +79,43 @@ export function makeContract({ $schema, ...schema }: Record<string, unknown>): C
     const [first, second] = typeof value === "object" && value !== null ? Object.entries(value) : [];
     return first && !second ? { key: first[0], value: first[1] } : undefined;
   };
+  const fields = Object.keys(schema.properties ?? {});
+  /** Where every field is optional, an answer under other names would pass as an empty one. */
+  const isBeside = (value: unknown): boolean => {
+    const keys = typeof value === "object" && value !== null ? Object.keys(value) : [];
+    const isOpen = schema.additionalProperties || schema.patternProperties;
+    return isObject && !isOpen && fields.length > 0 && keys.length > 0 && !keys.some((key) => fields.includes(key));
+  };
+  const judgeFields = (value: unknown): Judgement => {
+    const judgement = judgeValue(value);
+    const problems = [`the answer has none of the fields ${clip(fields.join(", "), 300)}`];
+    return "value" in judgement && isBeside(judgement.value) ? { problems } : judgement;
+  };
   /** Tries the value itself, then the payload of an envelope around it. */
-  const judgeOpened = (value: unknown, isEnvelope: (field: { value: unknown; key: string }) => boolean): Judgement => {
-    const direct = judgeValue(value);
+  const judgeOpened = (value: unknown): Judgement => {
+    const direct = judgeFields(value);
     const field = soleField(value);
-    const inner = "problems" in direct && field && isEnvelope(field) ? judgeValue(field.value) : undefined;
+    const isEnvelope =
+      field &&
+      !fields.includes(field.key) &&
+      (field.key === "value" || (typeof field.value === "string" && parseJson(field.value) !== undefined));
+    const inner = "problems" in direct && isEnvelope ? judgeFields(field.value) : undefined;
     return inner && "value" in inner ? { value: inner.value, normalized: true } : direct;
   };
-  const holdsPayload = ({ key, value }: { key: string; value: unknown }): boolean =>
-    !Object.hasOwn(schema.properties ?? {}, key) &&
-    (key === "value" || (typeof value === "string" && parseJson(value) !== undefined));
+  const parameters = wrapped ? wrap(schema) : { type: "object", properties: {}, ...schema };
 
   return {
-    parameters: wrapped ? wrap(schema) : { type: "object", properties: {}, ...schema },
-    judgeValue,
+    parameters,
+    description: describeTool(parameters),
     judgeCall(args) {
-      if (!wrapped) return judgeOpened(args, holdsPayload);
+      if (!wrapped) return judgeOpened(args);
       if (typeof args === "object" && args !== null && "value" in args) return judgeValue(args.value);
       const bare = judgeValue(args);
       return "value" in bare ? { ...bare, normalized: true } : { problems: ["value: is required"] };
     },
     judgeText(text) {
       const values = findJson(text, isObject);
-      if (values.length === 1) return judgeOpened(values[0], holdsPayload);
+      if (values.length === 1) return judgeOpened(values[0]);
       return {
         problems: [values.length === 0 ? "the message holds no JSON answer" : "the message holds several JSON values"],
       };

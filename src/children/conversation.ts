@@ -45,7 +45,7 @@ export class Conversation {
     };
     const answerTool = contract && {
       name: ANSWER_TOOL,
-      description: "Give your final answer.",
+      description: contract.description,
       parameters: contract.parameters,
       prepareArguments: report,
       call: report,

@@ -13,8 +13,16 @@ const TRANSIENT =
   /overloaded|unavailable|server.?error|internal.?error|api_error|connection|network|socket|fetch failed|terminated|timed? ?out|stream ended|ended without|ECONN|EPIPE|EAI_AGAIN/i;
 
 /** Some providers give only text, which then starts with the status. */
-export function classifyFailure({ message, status, transient }: NonNullable<Reply["failure"]>): FailureClass {
+export function classifyFailure({
+  message,
+  status,
+  retryAfterMs,
+  transient,
+}: NonNullable<Reply["failure"]>): FailureClass {
   const code = status ?? Number(/^(?:\D{0,30}\()?([45]\d\d)\b/.exec(message)?.[1] ?? 0);
+  // No wait makes room for a request that is larger than the limit itself.
+  if (code === 429 && /request too large/i.test(message)) return "permanent";
+  if (code === 429 && retryAfterMs !== undefined && !/insufficient|billing/i.test(message)) return "rate";
   if (code === 401 || code === 402 || (QUOTA.test(message) && !SHORT_WINDOW.test(message))) return "account";
   if (code === 429 || (code === 0 && RATE.test(message))) return "rate";
   if (code >= 500 || code === 408 || code === 409) return "transient";

@@ -1,5 +1,11 @@
 import { parseJson } from "./normalize.ts";
 
+/** Prose is full of arrays and empty braces (`string[]`, `- [ ]`, `[1]`), so these count only when set apart from it. */
+function standsApart(text: string, start: number, end: number): boolean {
+  const before = text.slice(Math.max(0, start - 40), start);
+  return /(^|\n|:\s|```\w*)[ \t]*$/.test(before) && /^\.?[ \t]*(\r?\n|```|$)/.test(text.slice(end, end + 40));
+}
+
 /** The outermost bracketed spans of a text; undefined if one that looks like JSON is never closed. */
 function bracketed(text: string): string[] | undefined {
   const spans: string[] = [];
@@ -17,7 +23,8 @@ function bracketed(text: string): string[] | undefined {
     } while (depth > 0 && at < text.length);
     // A cut-off answer holds whole inner values, and none of them is the answer.
     if (depth > 0) return undefined;
-    spans.push(text.slice(open.index, at));
+    const span = text.slice(open.index, at);
+    if (/^\{\s*"/.test(span) || standsApart(text, open.index, at)) spans.push(span);
     opening.lastIndex = at;
   }
   return spans;

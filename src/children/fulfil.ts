@@ -3,7 +3,7 @@ import { unlessAborted } from "../api/abort.ts";
 import { messageOf } from "../api/errors.ts";
 import type { SpawnSuccess } from "../api/types.ts";
 import { closeWorktree, openWorktree, worktreePath } from "../git/worktree.ts";
-import type { Claim, Finished } from "../records/journal.ts";
+import type { Claim } from "../records/journal.ts";
 import { cachePath, digestOf, type Look, readCache } from "./cache.ts";
 import type { Ending } from "./conversation.ts";
 import type { Plan } from "./plan.ts";
@@ -17,7 +17,7 @@ async function stillValid(child: Child, result: SpawnSuccess): Promise<boolean> 
   return !child.refine || (await unlessAborted(child.refine(result.data), child.controller.signal)).length === 0;
 }
 
-export async function replay(child: Child, claims: Claim[], after: number): Promise<Finished | undefined> {
+export async function replay(child: Child, claims: Claim[], after: number): Promise<Claim["earlier"]> {
   const [newest] = claims.flatMap(({ earlier }) => earlier ?? []).sort((a, b) => b.at - a.at);
   if (!newest || newest.at < after) return undefined;
   const { patchPath } = newest.result;
@@ -43,21 +43,25 @@ export async function fromCache(
 
 /** `draft` is the patch that a revision starts from. */
 export async function fromModel(child: Child, plan: Plan, services: Services, draft?: string): Promise<Ending> {
-  const { recorder, budget } = services;
+  const { recorder, budget, gate } = services;
   const limit = budget.admitChild();
   if (limit) throw new Halt({ kind: "aborted", error: limit, final: true, limited: true });
   if (!plan.options.worktree) return work(child, plan, plan, services);
 
   const { places } = recorder;
   const { worktree, cwd } = await openWorktree(places, child.record.runId, plan.cwd, draft);
-  const ending = await work(
-    child,
-    plan,
-    { cwd, moved: { from: worktree.repository, to: worktreePath(places, worktree) } },
-    services,
-  );
+  const copy = { path: worktreePath(places, worktree), of: worktree.repository };
+  gate.copies.add(copy);
+  const ending = await work(child, plan, { cwd, copy }, services);
   try {
-    recorder.updateChild(child.record, { ...(await closeWorktree(places, worktree)), repository: worktree.repository });
+    const { ignored = [], ...changes } = await closeWorktree(places, worktree);
+    gate.copies.delete(copy);
+    recorder.updateChild(child.record, { ...changes, repository: worktree.repository });
+    if (ignored.length > 0)
+      recorder.note(
+        "worktree",
+        `Files that git ignores are in no patch, and went with their worktree: ${ignored.join(", ")}`,
+      );
     return ending;
   } catch (error) {
     return { kind: "crashed", error: messageOf(error), final: true, text: ending.text };

@@ -2,7 +2,7 @@ import { statSync } from "node:fs";
 import { resolve } from "node:path";
 import stringify from "safe-stable-stringify";
 import type { Config } from "../api/config.ts";
-import type { ChatModel, Host, Tool } from "../api/host.ts";
+import type { ChatModel, ContextFile, Host, Tool } from "../api/host.ts";
 import type { SpawnCall } from "../api/protocol.ts";
 import { validate } from "../api/validate.ts";
 import { sha256 } from "../records/files.ts";
@@ -57,7 +57,7 @@ export class Planner {
   readonly #setup: PlannerSetup;
   readonly #models = new Map<string, ChatModel>();
   readonly #contracts = new Map<string, Contract>();
-  readonly #contextFiles = new Map<string, string>();
+  readonly #contextFiles = new Map<string, ContextFile[]>();
   #contractModule: Promise<typeof import("./contract.ts")> | undefined;
 
   constructor(setup: PlannerSetup) {
@@ -78,7 +78,7 @@ export class Planner {
       host.chatModel(name, thinkingLevel, config.childThinkingLevel),
     );
     const tools = await this.#tools(options.tools, signal);
-    const contract = outputSchema && (await this.#contract(outputSchema));
+    const contract = outputSchema && (await this.#contract(outputSchema, call.checked === true));
 
     const writer = tools.find((tool) => !tool.builtin || !tool.readOnly);
     if (options.cache && writer)
@@ -89,12 +89,14 @@ export class Planner {
     if (worktree && byModel && config.readOnly)
       throw new Error("worktree: true writes to the repository, and readOnly is set.");
 
-    const extra = [options.includeContextFiles && this.#context(cwd), options.systemPrompt].filter(Boolean);
+    const extra = [options.includeContextFiles && (await this.#context(cwd, signal)), options.systemPrompt].filter(
+      Boolean,
+    );
     const role = ROLE + (tools.length > 0 ? WITH_TOOLS : "") + (contract ? AS_DATA : AS_TEXT);
     const content = {
       prompt,
       model: model.name,
-      thinkingLevel,
+      thinkingLevel: model.askedLevel,
       tools: tools.map((tool) => tool.name),
       extra,
       outputSchema,
@@ -122,22 +124,26 @@ export class Planner {
     return [...new Map(found.map((tool) => [tool.name, tool])).values()].sort((a, b) => (a.name < b.name ? -1 : 1));
   }
 
-  async #contract(schema: Record<string, unknown>): Promise<Contract> {
+  async #contract(schema: Record<string, unknown>, fromZod: boolean): Promise<Contract> {
     this.#contractModule ??= import("./contract.ts");
     const { makeContract } = await this.#contractModule;
-    return remember(this.#contracts, JSON.stringify(schema), () => makeContract(schema));
+    return remember(this.#contracts, JSON.stringify([schema, fromZod]), () => makeContract(schema, fromZod));
   }
 
-  #context(cwd: string): string {
+  async #context(cwd: string, signal: AbortSignal): Promise<string> {
     const { host, gate, byModel } = this.#setup;
     if (byModel && cwd !== host.cwd && !gate.offered("child").some((tool) => tool.name === "read" && tool.builtin)) {
       throw new Error("includeContextFiles in another directory needs Pi's own read tool, which this session lacks.");
     }
-    return remember(this.#contextFiles, cwd, () =>
-      host
-        .contextFiles(cwd)
-        .map(({ path, content }) => `# ${path}\n\n${content}`)
-        .join("\n\n"),
-    );
+    const filesOf = (directory: string): ContextFile[] =>
+      remember(this.#contextFiles, directory, () => host.contextFiles(directory));
+    for (const { path } of filesOf(cwd)) {
+      // The session's own are in the model's prompt already.
+      if (filesOf(host.cwd).some((own) => own.path === path) || (await gate.mayRead(path, signal, host.cwd))) continue;
+      throw new Error(`includeContextFiles: the session does not let the model read ${path}.`);
+    }
+    return filesOf(cwd)
+      .map(({ path, content }) => `# ${path}\n\n${content}`)
+      .join("\n\n");
   }
 }

@@ -10,6 +10,8 @@ import { paceOf } from "./pace.ts";
 
 const FIRST_WAIT_MS = 500;
 const TRANSIENT_RETRIES = 3;
+/** An overload lasts longer than a glitch; these span as long as Pi's own retries do. */
+const OVERLOAD_RETRIES = 5;
 /** With doubling waits these span a minute, the usual window. They count only while no sibling gets through. */
 const RATE_RETRIES = 7;
 const LONGEST_WAIT_MS = 5 * 60_000;
@@ -100,7 +102,8 @@ export async function request(send: () => Promise<Reply>, setup: RequestSetup): 
       refusals++;
       return { reply, waitMs: 0 };
     }
-    if (type !== "transient" || errors >= TRANSIENT_RETRIES) throw new Halt({ kind: "crashed", error: message });
+    const retries = /overloaded/i.test(message) ? OVERLOAD_RETRIES : TRANSIENT_RETRIES;
+    if (type !== "transient" || errors >= retries) throw new Halt({ kind: "crashed", error: message });
     // The jitter keeps siblings that failed together from coming back together.
     const backoff = FIRST_WAIT_MS * 2 ** errors++ * (0.75 + Math.random() / 2);
     return { reply, waitMs: Math.min(LONGEST_WAIT_MS, Math.max(retryAfterMs, backoff)) };

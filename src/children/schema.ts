@@ -18,6 +18,15 @@ let unknownKeywords: string[] = [];
 let compilers: (Ajv2020 | Ajv2019)[] = [];
 const compiled = new Map<string, Check>();
 
+/** People write patterns such as `\-`, which only the older, laxer syntax allows. */
+function toRegExp(pattern: string, flags: string): RegExp {
+  try {
+    return new RegExp(pattern, flags);
+  } catch {
+    return new RegExp(pattern);
+  }
+}
+
 function compiler(draft: 0 | 1): Ajv2020 | Ajv2019 {
   const warn = (message: unknown): void => {
     const keyword = /unknown keyword: "(.*)"/.exec(String(message))?.[1];
@@ -31,7 +40,7 @@ function compiler(draft: 0 | 1): Ajv2020 | Ajv2019 {
     strict: false,
     strictSchema: "log",
     multipleOfPrecision: 9,
-    code: { optimize: false },
+    code: { optimize: false, regExp: Object.assign(toRegExp, { code: "toRegExp" }) },
     // Compiling the meta-schema takes 40 ms, and each keyword's own check already rejects a wrong value.
     meta: false,
     validateSchema: false,

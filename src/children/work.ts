@@ -1,19 +1,18 @@
-import { isAbsolute, join, relative } from "node:path";
 import { Countdown } from "../api/countdown.ts";
 import { type ChatTool, textOf } from "../api/host.ts";
 import { LIMITS } from "../api/limits.ts";
+import type { Revision } from "../api/protocol.ts";
 import { formatDuration, oneLine } from "../api/text.ts";
 import { addUsage } from "../api/usage.ts";
 import type { Recorder } from "../records/recorder.ts";
 import type { ChildRecord } from "../records/types.ts";
 import type { Budget } from "../tools/budget.ts";
+import { moved, targetOf } from "../tools/copies.ts";
 import type { ToolGate } from "../tools/gate.ts";
 import { digestOf, type Look } from "./cache.ts";
 import { ANSWER_TOOL, Conversation, type Ending } from "./conversation.ts";
 import type { Plan } from "./plan.ts";
 import { Halt, type Outages } from "./request.ts";
-
-const FILE_TOOLS = new Set(["read", "write", "edit", "grep", "find", "ls"]);
 
 export interface Services {
   recorder: Recorder;
@@ -27,6 +26,7 @@ export interface Child {
   record: ChildRecord;
   controller: AbortController;
   refine?(value: unknown): Promise<string[]>;
+  revision?: Revision;
   /** Set while it talks to its model. */
   conversation?: Conversation;
   /** The text that is streaming in. */
@@ -38,18 +38,14 @@ export interface Child {
 
 export interface Workplace {
   cwd: string;
-  /** In a worktree: absolute paths under `from` mean the copy under `to`. */
-  moved?: { from: string; to: string };
+  /** In a worktree: paths into the project mean their copies. */
+  copy?: { path: string; of: string };
 }
 
-function redirect(tool: string, args: unknown, { moved }: Workplace): unknown {
-  const path = (args as { path?: unknown } | undefined)?.path;
-  if (!moved || !FILE_TOOLS.has(tool) || typeof path !== "string" || !isAbsolute(path)) return args;
-  const isUnder = (root: string): boolean =>
-    !/^\.\.([\\/]|$)/.test(relative(root, path)) && !isAbsolute(relative(root, path));
-  return isUnder(moved.from) && !isUnder(moved.to)
-    ? { ...(args as object), path: join(moved.to, relative(moved.from, path)) }
-    : args;
+function redirect(tool: string, args: unknown, { cwd, copy }: Workplace): unknown {
+  const target = copy && targetOf(tool, args, cwd);
+  const path = target && !moved(target, copy.path, "") && moved(target, copy.of, copy.path);
+  return path ? { ...(args as object), path } : args;
 }
 
 function describeCall(name: string, args: unknown): string {

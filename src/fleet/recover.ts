@@ -47,7 +47,7 @@ export async function recoverPatches(places: Places, failed: (error: unknown) =>
   const changed: string[] = [];
   await recoverWorktrees(
     places,
-    ({ childId, repository }, changes) => {
+    ({ childId, repository }, { ignored, ...changes }) => {
       const child = changes.patchPath ? readChild(places, childId) : undefined;
       if (!child) return;
       saveChild(places, { ...child, ...changes, repository });

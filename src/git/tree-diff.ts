@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { LIMITS } from "../api/limits.ts";
 import { clip } from "../api/text.ts";
-import { findRepository, PLAIN_DIFF, splitNames, withScratchIndex } from "./git.ts";
+import { addAll, findRepository, PLAIN_DIFF, splitNames, withScratchIndex } from "./git.ts";
 
 const CUT = "\n[diff truncated at 64 KB]\n";
 const FILES_AT_ONCE = 50;
@@ -15,7 +15,7 @@ export async function treeDiff(cwd: string, mayRead: (path: string) => Promise<b
   if (!repository) return undefined;
   return withScratchIndex(repository, async (run) => {
     const base = repository.head ?? (await run(["hash-object", "-t", "tree", "/dev/null"])).trim();
-    await run(["add", "--all", "--intent-to-add"]);
+    await addAll(run, "--intent-to-add");
     const names = splitNames(await run([...PLAIN_DIFF, "--no-renames", "--name-only", "-z", base]));
     let diff = "";
     while (names.length > 0 && diff.length <= LIMITS.treeDiffBytes) {

@@ -6,7 +6,16 @@ import { Slots } from "../api/slots.ts";
 import { listFolder, makeFolder, readJson, writeWhole } from "../records/files.ts";
 import { isAlive, type Owner, SELF } from "../records/owner.ts";
 import type { Places } from "../records/places.ts";
-import { findRepository, git, PLAIN_DIFF, splitNames, withScratchIndex } from "./git.ts";
+import {
+  addAll,
+  findRepository,
+  git,
+  nestedRepositories,
+  PLAIN_DIFF,
+  splitNames,
+  withoutFilters,
+  withScratchIndex,
+} from "./git.ts";
 
 /** Written before the worktree is made, so that a later process can finish the job after a crash. */
 export interface Worktree extends Owner {
@@ -15,6 +24,8 @@ export interface Worktree extends Owner {
   repository: string;
   /** A commit of the user's tree as it was; patches are made against it. */
   base: string;
+  /** The repository's branches before the child began. */
+  branches?: string[];
   /** Until the checkout is whole, its missing files are not the child's deletions. */
   ready: boolean;
 }
@@ -22,6 +33,8 @@ export interface Worktree extends Owner {
 export interface Changes {
   patchPath?: string;
   changedFiles: string[];
+  /** What the child made and git ignores. */
+  ignored?: string[];
 }
 
 /** Git reads the other worktrees' half-written files while it adds or removes one. */
@@ -37,6 +50,20 @@ function saveMarker(places: Places, worktree: Worktree): void {
   writeWhole(`${worktreePath(places, worktree)}.json`, JSON.stringify(worktree));
 }
 
+async function listBranches(cwd: string, ...filters: string[]): Promise<string[]> {
+  return (await git(cwd, ["for-each-ref", "--format=%(refname)", ...filters, "refs/heads"]))
+    .split("\n")
+    .filter(Boolean);
+}
+
+/** A worktree's branches are the user's. Those that the child made go, as far as its patch holds their commits. */
+async function dropOwnBranches(path: string, { base, branches }: Worktree): Promise<void> {
+  const commit = (await findRepository(path))?.head;
+  if (!branches || !commit) return;
+  for (const branch of await listBranches(path, `--contains=${base}`, `--merged=${commit}`))
+    if (!branches.includes(branch)) await git(path, ["update-ref", "-d", branch]);
+}
+
 /** Copies the user's tree as it is now, uncommitted and new files included. `draft` is a patch to start from. */
 export async function openWorktree(
   places: Places,
@@ -47,20 +74,32 @@ export async function openWorktree(
   const repository = await findRepository(cwd);
   if (!repository) throw new Error(`worktree: true needs a git repository, and ${cwd} is not in one.`);
   const base = await withScratchIndex(repository, async (run) => {
-    await run(["add", "--all"]);
+    await addAll(run);
     const tree = (await run(["write-tree"])).trim();
     const parent = repository.head ? ["-p", repository.head] : [];
-    return (await run([...IDENTITY, "commit-tree", "--no-gpg-sign", "-m", "The working tree", ...parent, tree])).trim();
+    return (
+      await run([...IDENTITY, "commit-tree", "--no-gpg-sign", "-m", `The tree of ${childId}`, ...parent, tree])
+    ).trim();
   });
-  const worktree: Worktree = { version: 1, ...SELF, childId, repository: repository.root, base, ready: false };
+  const branches = await listBranches(repository.root);
+  const worktree: Worktree = {
+    version: 1,
+    ...SELF,
+    childId,
+    repository: repository.root,
+    base,
+    branches,
+    ready: false,
+  };
   const path = worktreePath(places, worktree);
   saveMarker(places, worktree);
   try {
     await administration.run(undefined, () =>
       git(repository.root, ["worktree", "add", "--detach", "--no-checkout", path, base]),
     );
-    await git(path, ["reset", "--hard", "--quiet", "--no-recurse-submodules"]);
-    if (draft) await git(path, ["apply", "--whitespace=nowarn", draft]);
+    const env = await withoutFilters(path);
+    await git(path, ["reset", "--hard", "--quiet", "--no-recurse-submodules"], { env });
+    if (draft) await git(path, ["apply", "--whitespace=nowarn", draft], { env });
     await mkdir(join(path, repository.prefix), { recursive: true });
     worktree.ready = true;
     saveMarker(places, worktree);
@@ -78,15 +117,20 @@ async function savePatch(places: Places, worktree: Worktree): Promise<Changes> {
   if (repository?.prefix !== "") throw new Error("it is no longer a git worktree");
   // A scratch index, since a killed git may have left the real one locked.
   return withScratchIndex(repository, async (run) => {
+    // A package that the child began with `git init` is files like any others.
+    for (const folder of await nestedRepositories(run)) await rm(join(path, folder, ".git"), { recursive: true });
     await run(["add", "--all"]);
+    const ignored = splitNames(
+      await run(["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"]),
+    );
     const staged = [...PLAIN_DIFF, "--cached", "--no-renames", worktree.base];
     const changedFiles = splitNames(await run([...staged, "--name-only", "-z"]));
-    if (changedFiles.length === 0) return { changedFiles };
+    if (changedFiles.length === 0) return { changedFiles, ignored };
     const patchPath = join(places.patches, `${worktree.childId}.patch`);
     makeFolder(places.patches);
     await run([...staged, "--binary", `--output=${patchPath}`]);
     await chmod(patchPath, 0o600);
-    return { patchPath, changedFiles };
+    return { patchPath, changedFiles, ignored };
   });
 }
 
@@ -100,6 +144,7 @@ export async function closeWorktree(places: Places, worktree: Worktree): Promise
     });
     // A crash during the removal must not turn a half-deleted tree into a second patch.
     saveMarker(places, { ...worktree, ready: false });
+    await dropOwnBranches(path, worktree);
   }
   await rm(path, { recursive: true, force: true, maxRetries: 3 });
   if (existsSync(worktree.repository)) {

@@ -1,6 +1,6 @@
 import { messageOf } from "../api/errors.ts";
-import type { SpawnReply } from "../api/protocol.ts";
-import type { SpawnResult, Stage, StageFailure, StageOutcome, StageSuccess } from "../api/types.ts";
+import type { Revision, SpawnReply } from "../api/protocol.ts";
+import type { Stage, StageFailure, StageOutcome, StageSuccess } from "../api/types.ts";
 import { noUsage } from "../api/usage.ts";
 import { callBack, cancelled, type Flow, failure, notify } from "./flow.ts";
 import { show } from "./json-form.ts";
@@ -10,6 +10,12 @@ import { prepareChild, withTreeShare } from "./spawn.ts";
 export interface Item {
   value: unknown;
   index: number;
+}
+
+/** Neither field is set when the gate passes. */
+interface Ruling {
+  feedback?: string;
+  error?: string;
 }
 
 /** One child's work for a stage, with its retries and revisions. Never rejects. */
@@ -25,12 +31,12 @@ export async function runItem(
   const usage = noUsage();
   scope.usage = usage;
   let attempts = 0;
-  let draft: SpawnResult | undefined;
+  let last: SpawnReply | undefined;
 
   const finish = (verdict: { ok: true } | StageFailure): StageOutcome => {
     const facts = { usage: { ...usage }, durationMs: Date.now() - started, attempts };
-    if (!draft) return { ...verdict, ...facts } as StageOutcome;
-    const { text, data, replayed, cached, patchPath, changedFiles } = { data: undefined, ...draft };
+    if (!last) return { ...verdict, ...facts } as StageOutcome;
+    const { text, data, replayed, cached, patchPath, changedFiles } = { data: undefined, ...last.result };
     const kept = Object.entries({ data, replayed, cached, patchPath, changedFiles }).filter(
       ([, value]) => value !== undefined,
     );
@@ -44,10 +50,10 @@ export async function runItem(
     return failure("budget_exceeded", `The tokenBudget of ${flow.tokenBudget} is spent (${flow.usage.totalTokens}).`);
   };
 
-  /** Resolves to why no answer came, or leaves the answer in `draft`. */
-  const answer = async (text: string): Promise<StageFailure | undefined> => {
+  /** Resolves to why no answer came, or leaves the answer in `last`. */
+  const answer = async (text: string, revision?: Revision): Promise<StageFailure | undefined> => {
     const send = prepareChild({ ...options, prompt: text, text: true }, scope);
-    const more = { base: flow.ctx.cwd, revises: options.worktree ? draft?.runId : undefined };
+    const more = { base: flow.ctx.cwd, revision, revises: options.worktree ? last?.result.runId : undefined };
     for (let left = retries ?? 0; ; left--) {
       const reply = await withTreeShare<SpawnReply | StageFailure>(
         scope,
@@ -57,8 +63,9 @@ export async function runItem(
       if (!("result" in reply)) return reply;
       attempts++;
       const { result } = reply;
-      draft = result;
+      last = reply;
       if (sharesTree) scope.after = Math.max(scope.after, reply.at);
+      if (sharesTree && !reply.firstHand) flow.editedAt = Math.max(flow.editedAt, reply.at);
       if (result.ok) return undefined;
       if (reply.limited) flow.limit = result.error;
       const worthRetry = !reply.final && (result.kind === "crashed" || result.kind === "empty");
@@ -70,17 +77,26 @@ export async function runItem(
     const refused = refusal();
     if (refused) return finish(refused);
     const task = await render(flow, stage, scope, item);
+    let revision: Revision | undefined;
     for (let round = 1, text = task; ; round++) {
-      const failed = await answer(text);
+      const failed = await answer(text, revision);
       if (failed || !gate) return finish(failed ?? { ok: true });
-      await beforeGate?.();
+      const { origin, revisedWith } = last as SpawnReply;
       const outcome = finish({ ok: true }) as StageSuccess;
-      const { feedback, error } = await judge(flow, stage, scope, () => gate(outcome, flow.ctx));
+      const isFinal = round >= (maxGateAttempts ?? 2);
+      // The tree holds a replayed draft's revision by now, so the gate judges that one.
+      let ruling: Ruling = { feedback: revisedWith };
+      if (revisedWith === undefined || isFinal) {
+        await beforeGate?.();
+        ruling = await judge(flow, stage, scope, () => gate(outcome, flow.ctx));
+      }
+      const { feedback, error } = ruling;
       if (error) return finish(flow.signal?.aborted ? cancelled() : failure("gate_failed", error));
       if (feedback === undefined) return finish({ ok: true });
-      if (round >= (maxGateAttempts ?? 2)) {
+      if (isFinal) {
         return finish(failure("gate_failed", `The gate still objected after attempt ${round}: ${feedback}`));
       }
+      if (sharesTree) revision = { of: origin, feedback };
       text = `${task}\n\n<your_draft>\n${outcome.output}\n</your_draft>\n\nThe draft was not accepted. Revise it:\n${feedback}`;
     }
   } catch (error) {
@@ -95,14 +111,8 @@ async function render(flow: Flow, { prompt }: Stage, scope: Scope, item: Item | 
   return text;
 }
 
-/** Neither field is set when the gate passes. */
-async function judge(
-  flow: Flow,
-  stage: Stage,
-  scope: Scope,
-  gate: () => unknown,
-): Promise<{ feedback?: string; error?: string }> {
-  let ruling: { feedback?: string; error?: string };
+async function judge(flow: Flow, stage: Stage, scope: Scope, gate: () => unknown): Promise<Ruling> {
+  let ruling: Ruling;
   try {
     const verdict = await callBack(flow, scope, gate);
     const revise = (verdict as { revise?: unknown } | undefined)?.revise;

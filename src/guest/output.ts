@@ -47,6 +47,30 @@ function printLine(...values: unknown[]): void {
 
 export const consoleMethods = { log: printLine, info: printLine, warn: printLine, error: printLine, debug: printLine };
 
+/** The rest of `console`, which QuickJS lacks. A run that has paid for its children must not fail on one. */
+export function consoleExtras(): object {
+  const counts = new Map<string, number>();
+  const starts = new Map<string, number>();
+  const elapsed = (label = "default"): void =>
+    printLine(`${label}: ${Date.now() - (starts.get(label) ?? Date.now())}ms`);
+  const group = (...title: unknown[]): unknown => title.length > 0 && printLine(...title);
+  return {
+    table: (rows: unknown) => printLine(rows),
+    dir: (value: unknown) => printLine(value),
+    trace: printLine,
+    assert: (holds: unknown, ...values: unknown[]) => void (holds || printLine("Assertion failed", ...values)),
+    count: (label = "default") => printLine(`${label}: ${counts.set(label, (counts.get(label) ?? 0) + 1).get(label)}`),
+    countReset: (label = "default") => void counts.delete(label),
+    time: (label = "default") => void starts.set(label, Date.now()),
+    timeLog: elapsed,
+    timeEnd: elapsed,
+    group,
+    groupCollapsed: group,
+    groupEnd() {},
+    clear() {},
+  };
+}
+
 export function image(value: unknown): void {
   const block = (value ?? {}) as { type?: unknown; data?: unknown; image_url?: unknown };
   const bare = block.type === "image" && block.image_url === undefined;

@@ -2,7 +2,7 @@
 import type { ToGuest } from "../api/protocol.ts";
 import { abortGlobals } from "./abort-polyfill.ts";
 import { connect } from "./link.ts";
-import { consoleMethods } from "./output.ts";
+import { consoleExtras, consoleMethods } from "./output.ts";
 import { fail, handled, type Main, paused, receive, rejected, stalled, start } from "./program.ts";
 import type { Scope } from "./scope.ts";
 
@@ -48,7 +48,7 @@ export function boot(native: Native): object {
 
   type Callback = (...args: unknown[]) => void;
   Object.assign(globalThis, abortGlobals, {
-    console: { ...consoleMethods },
+    console: { ...consoleMethods, ...consoleExtras() },
     setTimeout: (run: Callback, ms?: number, ...args: unknown[]) => schedule({ run: () => run(...args), scope }, ms),
     setInterval: (run: Callback, ms?: number, ...args: unknown[]) =>
       schedule({ run: () => run(...args), scope, repeatMs: Math.max(1, Number(ms) || 1) }, ms),

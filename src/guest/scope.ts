@@ -17,6 +17,8 @@ export interface Scope {
   usage?: Usage;
   /** When the last edit of the tree that this place follows ended. */
   after: number;
+  /** By `runDir`: how each workflow that ran here moved `after`. */
+  workflows?: Map<string, { from: number; to: number }>;
 }
 
 let root: Scope;

@@ -1,4 +1,5 @@
 import { messageOf } from "../api/errors.ts";
+import type { TreeDiffCall } from "../api/protocol.ts";
 import { Slots } from "../api/slots.ts";
 import type { Stage, StageOutcome, StageSuccess } from "../api/types.ts";
 import { noUsage } from "../api/usage.ts";
@@ -27,8 +28,8 @@ async function runAlone(flow: Flow, stage: Stage, scope: Scope): Promise<StageOu
   if (!(await tree.take(flow.signal, WHOLE_TREE))) return cancelled();
   const own = new Slots(WHOLE_TREE);
   scope.tree = own;
-  const readDiff = async (): Promise<void> => {
-    const diff = await call<string>("treeDiff", { base: flow.ctx.cwd, cwd: stage.cwd ?? "." }, scope);
+  const readDiff = async (keep?: TreeDiffCall["keep"]): Promise<void> => {
+    const diff = await call<string>("treeDiff", { base: flow.ctx.cwd, cwd: stage.cwd ?? ".", keep }, scope);
     setOwn(flow.ctx.treeDiffs, stage.id, diff);
   };
   try {
@@ -36,7 +37,7 @@ async function runAlone(flow: Flow, stage: Stage, scope: Scope): Promise<StageOu
     // Children that the gate left running end before anyone else gets the tree.
     await own.take(undefined, WHOLE_TREE);
     own.give(WHOLE_TREE);
-    return await readDiff().then(
+    return await readDiff({ stage: { workflow: flow.id, id: stage.id }, at: scope.after }).then(
       () => outcome,
       (error) => (outcome.ok ? { ...outcome, ok: false, kind: "crashed", error: messageOf(error) } : outcome),
     );

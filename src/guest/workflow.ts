@@ -50,13 +50,17 @@ export async function runWorkflow(spec: WorkflowSpec, options?: WorkflowOptions)
     id: plan.id,
     usage,
     signal,
+    editedAt: 0,
     tokenBudget: spec.tokenBudget ?? Number.POSITIVE_INFINITY,
     slots: new Slots(plan.concurrency),
     ctx: { results: {}, treeDiffs: {}, cwd: plan.cwd, runDir: plan.runDir },
     onProgress: options?.onProgress,
     step,
   };
-  const base: Scope = { parent: outer, usage, signal, after: outer.after };
+  // A workflow that takes up one of this run does not come after that one's edits, but in its place.
+  const resumed = outer.workflows?.get(options?.resumeFrom ?? "");
+  const after = resumed?.to === outer.after ? resumed.from : outer.after;
+  const base: Scope = { parent: outer, usage, signal, after };
   const ends = new Map<string, Promise<End>>();
   for (const [index, stage] of stages.entries()) {
     // The lookup waits a tick, so that a stage may need one that is listed after it.
@@ -69,7 +73,8 @@ export async function runWorkflow(spec: WorkflowSpec, options?: WorkflowOptions)
     );
   }
   const ended = await Promise.all(ends.values());
-  outer.after = Math.max(outer.after, ...ended.map((end) => end.after));
+  outer.after = Math.max(outer.after, flow.editedAt);
+  outer.workflows = (outer.workflows ?? new Map()).set(plan.runDir, { from: after, to: outer.after });
   await step({ step: "close", workflow: plan.id });
   const outcomes = Object.fromEntries(ended.map(({ id, outcome }) => [id, outcome]));
   return { ok: ended.every(({ outcome }) => outcome.ok), outcomes, usage, runDir: plan.runDir };

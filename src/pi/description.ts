@@ -6,7 +6,7 @@ spawn({prompt, outputSchema | text: true, tools?, model?, systemPrompt?, cwd?, m
 const rs = await Promise.all(files.map(f => spawn({prompt: \`Audit \${f}\`, outputSchema: z.object({bugs: z.array(z.string())})})));
 export default rs.map((r, i) => ({file: files[i], ...(r.ok ? r.data : {error: r.error})}));
 
-runWorkflow({name, stages: [{id, prompt: string | (ctx, item) => string, needs?, foreach?: array | {from}, gate?: (outcome, ctx) => true | {revise}, retries?, sharesTree?, ...spawn options}]}) resolves to {ok, outcomes: {[id]: {ok, output, data, error}}}. A stage follows the previous one unless it has needs; earlier outcomes are in ctx.results[id].
+runWorkflow({name, stages: [{id, prompt: string | (ctx, item) => string, needs?, foreach?: array | {from, pick?: outcome => array}, gate?: (outcome, ctx) => true | {revise}, retries?, sharesTree?, ...spawn options}]}) resolves to {ok, outcomes: {[id]: {ok, output, data, error}}}. A stage follows the previous one unless it has needs; earlier outcomes are in ctx.results[id].
 
 await tools.<name>(args) calls your tools, grep/find/ls ({pattern, path}) and those of the codemode section; it gives text or structured data, and rejects on failure. return await api("codemode") gives the full reference; api(namespace | tool | {query}) gives tool signatures.
 Also: log() for progress, text(), image(), exit(), store(key, value)/load(key) across calls, models, fleet. It runs in a sandbox; Node imports and globals work only if you may run bash.`;

@@ -69,6 +69,7 @@ export function createHost(pi: ExtensionAPI, ctx: ExtensionContext): Host {
       return {
         name: `${model.provider}/${model.id}`,
         provider: model.provider,
+        askedLevel: level ?? suffix,
         open: (setup) => openChat(environment, model, thinking, setup),
       };
     },

@@ -1,3 +1,4 @@
+import type { Revision } from "../api/protocol.ts";
 import type { SpawnSuccess } from "../api/types.ts";
 import { LineFile, readLines } from "./files.ts";
 
@@ -7,6 +8,16 @@ export interface Finished {
   result: SpawnSuccess;
   /** The repository that its patch applies to. */
   repository?: string;
+  revision?: Revision;
+  /** It was made in a resumed run. */
+  redone?: boolean;
+}
+
+/** The working tree's diff at the end of a `sharesTree` stage. */
+interface TreeLine {
+  version: 1;
+  tree: string;
+  diff: string;
 }
 
 interface Line extends Finished {
@@ -17,8 +28,10 @@ interface Line extends Finished {
 
 /** One request's place in a journal. */
 export interface Claim {
+  /** The journal has inherited from an earlier one. */
+  resumes: boolean;
   occurrence: number;
-  earlier: Finished | undefined;
+  earlier: (Finished & { revisedWith?: string }) | undefined;
   commit(finished: Finished): void;
   /** After a failure. The next equal request, which is its retry, gets the same place. */
   release(): void;
@@ -29,6 +42,8 @@ export class Journal {
   readonly #file: LineFile;
   readonly #onError: (error: unknown) => void;
   readonly #inherited = new Map<string, Line>();
+  readonly #feedback = new Map<string, string>();
+  readonly #trees = new Map<string, string>();
   readonly #places = new Map<string, { next: number; free: number[] }>();
 
   constructor(path: string, onError: (error: unknown) => void) {
@@ -38,10 +53,15 @@ export class Journal {
 
   /** Copies an earlier journal in, so that this one is whole even if its run is killed before replaying anything. */
   async inherit(path: string): Promise<void> {
-    await readLines<Line>(path, (line) => {
+    await readLines<Line | TreeLine>(path, (line) => {
       if (line.version > 1) throw new Error(`${path} was written by a newer release. Update pi-subagent-codemode.`);
+      if ("tree" in line) {
+        this.keepTree(line.tree, line.diff);
+        return;
+      }
       if (typeof line.key !== "string" || line.result?.ok !== true || typeof line.result.text !== "string") return;
       this.#inherited.set(`${line.key}:${line.occurrence}`, line);
+      if (line.revision) this.#feedback.set(line.revision.of, line.revision.feedback);
       this.#write(line);
     });
   }
@@ -50,22 +70,37 @@ export class Journal {
     const places = this.#places.get(key) ?? { next: 0, free: [] };
     this.#places.set(key, places);
     const occurrence = places.free.shift() ?? places.next++;
-    const earlier = this.#inherited.get(`${key}:${occurrence}`);
+    const line = this.#inherited.get(`${key}:${occurrence}`);
+    const earlier = line && { ...line, revisedWith: this.#feedback.get(line.result.runId) };
     return {
+      resumes: this.#inherited.size > 0,
       occurrence,
       earlier,
       commit: (finished) => {
-        if (finished !== earlier) this.#write({ ...finished, version: 1, key, occurrence });
+        const { at, result, repository, revision, redone } = finished;
+        if (finished !== earlier)
+          this.#write({ at, result, repository, revision, redone, version: 1, key, occurrence });
       },
       release: () => void places.free.push(occurrence),
     };
+  }
+
+  /** The diff that a stage left, provided that the tree is now as some stage left it and so has no one else's edits. */
+  earlierTree(tree: string, now: string): string | undefined {
+    const earlier = this.#trees.get(tree);
+    return earlier !== undefined && [...this.#trees.values()].includes(now) ? earlier : undefined;
+  }
+
+  keepTree(tree: string, diff: string): void {
+    if (this.#trees.get(tree) !== diff) this.#write({ version: 1, tree, diff });
+    this.#trees.set(tree, diff);
   }
 
   close(): void {
     this.#file.close();
   }
 
-  #write(line: Line): void {
+  #write(line: Line | TreeLine): void {
     try {
       this.#file.append(line);
     } catch (error) {

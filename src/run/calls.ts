@@ -1,8 +1,8 @@
 import { resolve } from "node:path";
 import type { DiscoveryGlobal } from "@earendil-works/pi-codemode/discovery";
 import type { Config } from "../api/config.ts";
-import { type Host, textOf } from "../api/host.ts";
-import type { AskName, CallName, SpawnCall, WorkflowCall } from "../api/protocol.ts";
+import type { Host } from "../api/host.ts";
+import type { AskName, CallName, SpawnCall, TreeDiffCall, WorkflowCall } from "../api/protocol.ts";
 import type { Children } from "../children/children.ts";
 import { Outages } from "../children/request.ts";
 import { classifyTool } from "../classify/offer.ts";
@@ -75,7 +75,7 @@ export class Calls {
     return new ToolGate({
       toolbox: host.toolbox,
       extras: classifyTool(services),
-      readOnly: byModel && config.readOnly,
+      byModel,
       config,
       audit,
       budget: this.#budget,
@@ -131,7 +131,7 @@ export class Calls {
       case "workflow":
         return this.#workflowStep(call.args as WorkflowCall);
       case "treeDiff":
-        return this.#treeDiff(call.args as { base: string; cwd: string }, signal);
+        return this.#treeDiff(call.args as TreeDiffCall, signal);
       case "discover":
         return (await import("../tools/discovery.ts")).answerLookup(
           this.#gate(),
@@ -194,21 +194,19 @@ export class Calls {
     }
   }
 
-  async #treeDiff({ base, cwd }: { base: string; cwd: string }, signal: AbortSignal): Promise<string> {
-    const { host, recorder, byModel } = this.#setup;
-    const gate = this.#gate();
-    const read = gate.offered("snippet").find(({ name }) => name === "read");
-    // A diff shows the content of files, so the model gets only those that its own `read` may open.
-    const mayRead = async (path: string): Promise<boolean> => {
-      if (!byModel || !read) return !byModel;
-      const outcome = await gate.call(read, { path, limit: 1 }, signal, host.cwd);
-      signal.throwIfAborted();
-      return !outcome.isError || /^(ENOENT|EISDIR)\b/.test(textOf(outcome.content));
-    };
+  async #treeDiff({ base, cwd, keep }: TreeDiffCall, signal: AbortSignal): Promise<string> {
+    const { host, recorder, journal } = this.#setup;
     const directory = resolve(host.cwd, base, cwd);
-    const diff = await (await import("../git/tree-diff.ts")).treeDiff(directory, mayRead);
-    if (diff === undefined)
+    const { treeDiff } = await import("../git/tree-diff.ts");
+    const now = await treeDiff(directory, (path) => this.#gate().mayRead(path, signal, host.cwd));
+    if (now === undefined)
       recorder.note("treeDiff", `${directory} is not in a git repository, so ctx.treeDiffs is empty.`);
-    return diff ?? "";
+    if (!keep || now === undefined) return now ?? "";
+    // By now a replayed stage's tree has later stages' edits too, which would change the prompts that quote its diff.
+    const journals = [journal, this.workflows?.place(keep)?.journal].flatMap((each) => each ?? []);
+    const tree = `${keep.stage.id} ${keep.at}`;
+    const [diff = now] = journals.flatMap((each) => each.earlierTree(tree, now) ?? []);
+    for (const each of journals) each.keepTree(tree, diff);
+    return diff;
   }
 }

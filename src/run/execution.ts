@@ -1,6 +1,6 @@
 import { messageOf } from "../api/errors.ts";
 import { LIMITS } from "../api/limits.ts";
-import type { Answer, Done, OutputItem, Start, ToHost } from "../api/protocol.ts";
+import type { Answer, CallName, Done, OutputItem, Start, ToHost } from "../api/protocol.ts";
 import type { Thread } from "../engine/thread.ts";
 import type { Lane, Threads } from "../engine/threads.ts";
 import type { Calls } from "./calls.ts";
@@ -24,7 +24,7 @@ export class Execution {
   readonly #setup: ExecutionSetup;
   readonly #thread: Thread;
   readonly #runId: string;
-  readonly #inFlight = new Map<number, { controller: AbortController; settled: Promise<void> }>();
+  readonly #inFlight = new Map<number, { name: CallName; controller: AbortController; settled: Promise<void> }>();
   readonly #checks = new Map<number, (problems: string[]) => void>();
   readonly #memoryWatch: NodeJS.Timeout | undefined;
   /** Set once the snippet has started a subprocess. */
@@ -81,7 +81,17 @@ export class Execution {
     else if (message.type === "checked") this.#checks.get(message.id)?.(message.problems.map(String));
     else if (message.type === "log") this.#setup.onLog(String(message.text));
     else if (message.type === "output") this.#print(message.item);
-    else if (message.type === "done") this.#setup.onDone(message);
+    else if (message.type === "done") this.#done(message);
+  }
+
+  #done(done: Done): void {
+    const { note, onDone } = this.#setup;
+    const unfinished = [...this.#inFlight.values()].filter(({ name }) => name === "tool" || name === "models").length;
+    if (unfinished > 0 && !done.error)
+      note("unfinished", `${unfinished} tool call(s) were stopped when the snippet returned. Use await on each.`);
+    if (done.ignored.length > 0)
+      note("ignored", `${done.ignored.length} call(s) failed with nothing awaiting them: ${done.ignored[0]}`);
+    onDone(done);
   }
 
   #call({ id, name, args }: ToHost & { type: "call" }): void {
@@ -101,7 +111,7 @@ export class Execution {
         this.#thread.post({ type: "reply", id, error: `The result has no JSON form: ${messageOf(error)}` });
       }
     });
-    this.#inFlight.set(id, { controller, settled });
+    this.#inFlight.set(id, { name, controller, settled });
   }
 
   #print(item: OutputItem): void {

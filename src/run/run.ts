@@ -298,11 +298,6 @@ export class Run implements LiveRun {
         const { explainThrown } = await import("./prepare.ts");
         error = await explainThrown(done.error, this.#compiled, record.code, basename(record.file ?? "snippet"));
       } else if (done) writeStore(this.#host, done.writes);
-      if (done?.ignored.length)
-        recorder.note(
-          "ignored",
-          `${done.ignored.length} call(s) failed with nothing awaiting them: ${done.ignored[0]}`,
-        );
     } catch (cause) {
       error = { message: `The run could not be completed: ${messageOf(cause)}` };
     }

@@ -32,6 +32,8 @@ export function summarize(report: Report, howToResume: (id: string) => string): 
   const stages = run.stages.filter(({ status, kind }) => status !== "completed" && kind !== "skipped");
   for (const { id, kind, error = "" } of stages.slice(0, CAUSES))
     lines.push(`Stage ${JSON.stringify(oneLine(id, 60))} ${kind}: ${oneLine(error, 200)}`);
+  if (stages.some(({ kind }) => kind === "gate_failed"))
+    lines.push("Rejected drafts replay too: before resuming, raise maxGateAttempts or change the prompt or the gate.");
   const spent = `${formatTokens(run.usage.totalTokens)} tokens, ${formatCost(run.usage.cost)}`;
   if (children.length === 0)
     return run.usage.totalTokens > 0 || run.usage.cost > 0 ? [...lines, `Models: ${spent}.`] : lines;

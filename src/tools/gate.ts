@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { comparableName, findToolNamed, pendingNamespaceOf } from "@earendil-works/pi-codemode/names";
 import { unlessAborted } from "../api/abort.ts";
 import type { Config } from "../api/config.ts";
@@ -9,6 +10,7 @@ import { clip, nearest } from "../api/text.ts";
 import type { Audit } from "../records/audit.ts";
 import { sha256 } from "../records/files.ts";
 import { type Budget, reached } from "./budget.ts";
+import { moved, targetOf } from "./copies.ts";
 
 const PENDING_WAIT_MS = 60_000;
 /** How long a cancelled tool may take to stop before the run ends without it. */
@@ -21,7 +23,7 @@ interface GateSetup {
   toolbox: Toolbox;
   /** Ours, for snippets alone. A session's tool of the same name wins. */
   extras: Tool[];
-  readOnly: boolean;
+  byModel: boolean;
   config: Config;
   audit: Audit;
   budget: Budget;
@@ -29,7 +31,10 @@ interface GateSetup {
 
 /** The one way from a snippet or a child to a tool: what is offered, how often, and the audit line of each call. */
 export class ToolGate {
+  /** The run's worktrees, each with the repository that it is a copy of. */
+  readonly copies = new Set<{ path: string; of: string }>();
   readonly #setup: GateSetup;
+  readonly #readOnly: boolean;
   readonly #slots: Slots;
   readonly #limits: Map<string, number>;
   readonly #counts = new Map<string, number>();
@@ -38,14 +43,14 @@ export class ToolGate {
 
   constructor(setup: GateSetup) {
     this.#setup = setup;
+    this.#readOnly = setup.byModel && setup.config.readOnly;
     this.#slots = new Slots(setup.config.maxToolConcurrency);
     const limits = Object.entries({ ...DEFAULT_CALL_LIMITS, ...setup.config.toolCallLimits });
     this.#limits = new Map(limits.map(([name, limit]) => [comparableName(name), limit]));
   }
 
   offered(audience: Audience): Tool[] {
-    const tools =
-      this.#offered.get(audience) ?? this.#all(audience).filter((tool) => tool.readOnly || !this.#setup.readOnly);
+    const tools = this.#offered.get(audience) ?? this.#all(audience).filter((tool) => tool.readOnly || !this.#readOnly);
     this.#offered.set(audience, tools);
     return tools;
   }
@@ -97,7 +102,7 @@ export class ToolGate {
     const meant = nearest(name, names);
     const choices = `Available: ${names.slice(0, 30).join(", ") || "none"}${names.length > 30 ? ", … (search with api())" : ""}.`;
     if (comparableName(name) === "codemode") return `Snippets and children cannot start other snippets. ${choices}`;
-    if (this.#setup.readOnly && findToolNamed(this.#all(audience), name)) {
+    if (this.#readOnly && findToolNamed(this.#all(audience), name)) {
       return `readOnly is set in configs/codemode.json, and this tool is not read-only. ${choices}`;
     }
     const reason = this.#setup.toolbox.whyAbsent(name) ?? (meant ? `Did you mean ${meant}?` : "There is no such tool.");
@@ -142,6 +147,7 @@ export class ToolGate {
     let refused = false;
     try {
       signal.throwIfAborted();
+      if (this.#setup.byModel && this.copies.size > 0) await this.#askAboutOriginal(tool, args, signal, cwd);
       outcome = await unlessAborted(tool.call(args, signal, cwd), signal, STOP_GRACE_MS);
     } catch (error) {
       outcome = { content: [{ type: "text", text: messageOf(error) }], isError: true };
@@ -155,6 +161,26 @@ export class ToolGate {
       : { outcome: "ok", ...measure(outcome) };
     this.#setup.audit.write("tool_call", { child, tool: tool.name, args, durationMs, ...result, ...outcome.audit });
     return outcome;
+  }
+
+  /** For files that we read on the model's behalf: it gets only those that its own `read` may open. */
+  async mayRead(path: string, signal: AbortSignal, cwd: string): Promise<boolean> {
+    const read = this.offered("snippet").find(({ name }) => name === "read");
+    if (!this.#setup.byModel || !read) return !this.#setup.byModel;
+    const outcome = await this.call(read, { path, limit: 1 }, signal, cwd);
+    signal.throwIfAborted();
+    return !outcome.isError || /^(ENOENT|EISDIR)\b/.test(textOf(outcome.content));
+  }
+
+  /** A hook that guards a path does not know its copy in a worktree. Throws if it keeps the original from the model. */
+  async #askAboutOriginal(tool: Tool, args: unknown, signal: AbortSignal, cwd: string): Promise<void> {
+    const target = tool.name === "write" ? undefined : targetOf(tool.name, args, cwd);
+    const [path] = [...this.copies].flatMap((copy) => (target && moved(target, copy.path, copy.of)) ?? []);
+    if (!path || !existsSync(path)) return;
+    const allowed = /^(read|edit)$/.test(tool.name)
+      ? await this.mayRead(path, signal, cwd)
+      : !(await this.call(tool, { ...(args as object), path }, signal, cwd)).isError;
+    if (!allowed) throw new Error(`This is a copy of ${path}, on which the session turns the call down.`);
   }
 
   #all(audience: Audience): Tool[] {

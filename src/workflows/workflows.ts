@@ -63,7 +63,7 @@ export class Workflows {
   }
 
   /** Takes a child into its stage. */
-  place({ stage: ref, opensItem }: SpawnCall): Placement | undefined {
+  place({ stage: ref, opensItem }: Pick<SpawnCall, "stage" | "opensItem">): Placement | undefined {
     const workflow = ref && this.#all.get(ref.workflow);
     const stage = ref && workflow?.indexes.get(ref.id);
     if (!ref || !workflow || stage === undefined) return undefined;

@@ -131,6 +131,25 @@ test("a tree diff shows the model no file that a hook keeps from it", async () =
   expect(text).not.toContain("hunter2");
 });
 
+test("neither a worktree nor context files get around a hook that guards a folder", async () => {
+  const world = await ownWorld();
+  world.repository({ "private/AGENTS.md": "hunter2", "open.txt": "public" });
+  const calls = [
+    { name: "read", args: { path: "private/AGENTS.md" } },
+    { name: "grep", args: { pattern: "h", path: "private" } },
+    { name: "read", args: { path: "open.txt" } },
+  ];
+  world.model.child = ({ results }) => (results.length > 0 ? results.join("|") : { calls });
+  const pi = await startPi(world, GUARDS, { GUARD: "block" });
+  expect((await pi.value('await spawn({ prompt: "x", text: true, worktree: true })')).text).toMatch(
+    /down\.\|.*down\.\|public$/,
+  );
+  expect(
+    (await pi.value('await spawn({ prompt: "x", text: true, cwd: "private", includeContextFiles: true })')).kind,
+  ).toBe("crashed");
+  expect(JSON.stringify(world.model.requests)).not.toContain("hunter2");
+});
+
 describe.each(HOSTS)("limits and audit on Pi %s", (host) => {
   const it = sharedPi(host, (world) => {
     world.write("a.txt", "alpha");

@@ -46,7 +46,13 @@ describe.each(SETUPS)("never paying twice on Pi $host in the $engine engine", ({
     await it.pi.value(on(each(["same", "same"])));
     const texts = (await resume(each(["same", "same", "same"]))).map(({ text }) => text);
     expect(texts.sort()).toEqual(["1", "2", "3"]);
-    for (const change of ['model: "claude/sonnet"', "tools: []", 'systemPrompt: "x"', 'cwd: ".git"'])
+    for (const change of [
+      'model: "claude/sonnet"',
+      'model: "scripted/main:high"',
+      "tools: []",
+      'systemPrompt: "x"',
+      'cwd: ".git"',
+    ])
       expect((await resume(each(["same"], change)))[0].replayed).toBeUndefined();
     expect((await resume(each(["same"], 'agent: "renamed", timeoutMs: 9e5')))[0].replayed).toBe(true);
   });
@@ -75,6 +81,59 @@ describe.each(SETUPS)("never paying twice on Pi $host in the $engine engine", ({
     expect(sent()).toEqual(["check", "rebuild"]);
     await resume();
     expect(sent()).toEqual([]);
+  });
+
+  /** A child that can write does so to the file that its prompt ends with. */
+  const building = (bad) => {
+    it.model.child = ({ prompt, turn, tools }) => {
+      const path = /\w+\.txt$/.exec(prompt)?.[0];
+      if (prompt === bad) return { status: 400 };
+      return path && turn === 0 && tools.includes("write")
+        ? { calls: [{ name: "write", args: { path, content: "x" } }] }
+        : `made ${path}`;
+    };
+  };
+  const EDITS = 'sharesTree: true, tools: ["write"]';
+
+  test("judges the last draft of a sharesTree stage, whatever the gate's words are now", async () => {
+    building();
+    const gate = '(_, ctx) => ctx.treeDiffs.a.includes("second.txt") || { revise: Date.now() + " second.txt" }';
+    const code = `(await runWorkflow({ name: "w", stages: [{ id: "a", prompt: "try", ${EDITS}, gate: ${gate} }] })).outcomes.a.output.split(" ")`;
+    expect([await it.pi.value(on(code)), sent().length]).toEqual([["made", "second.txt"], 2]);
+    expect([await resume(), await resume(), sent()]).toEqual([["made", "second.txt"], ["made", "second.txt"], []]);
+  });
+
+  test("quotes a replayed stage's own diff, unless somebody else has changed the tree", async () => {
+    building("last");
+    const stages = `{ id: "a", prompt: "one.txt", ${EDITS} }, { id: "b", prompt: (ctx) => "see " + ctx.treeDiffs.a },
+      { id: "c", prompt: "two.txt", ${EDITS} }, { id: "d", prompt: "last" }`;
+    await it.pi.value(on(`(await runWorkflow({ name: "w", stages: [${stages}] })).ok`));
+    sent();
+    await resume();
+    expect(sent()).toEqual(["last"]);
+    rmSync(join(it.world.cwd, "one.txt"));
+    await resume();
+    expect(sent()).toEqual(["last", expect.stringMatching(/^see /)]);
+  });
+
+  test("takes up a workflow of the same run without editing again", async () => {
+    building("last");
+    const code = `const spec = { name: "w", stages: [{ id: "a", prompt: "plan" }, { id: "b", prompt: "p", foreach: [1, 2], sharesTree: true }, { id: "c", prompt: "last" }] };
+      let r; for (const _ of [1, 2, 3]) r = await runWorkflow(spec, { resumeFrom: r?.runDir }); r.ok`;
+    await it.pi.value(on(code));
+    expect(sent()).toEqual(["last", "last", "last", "p\n\n1", "p\n\n2", "plan"]);
+  });
+
+  test("runs a later spawn again only after an edit that ran again", async () => {
+    const edit = (task) =>
+      `await runWorkflow({ name: "w", stages: [{ id: "a", prompt: "${task}", sharesTree: true }] });`;
+    await it.pi.value(on(`${each(["aside"])}; ${edit("build")} 1`));
+    sent();
+    await resume(`${edit("build")} ${each(["aside"])}`);
+    await resume(`${edit("rebuild")} 1`);
+    expect(sent()).toEqual(["rebuild"]);
+    await resume(`${edit("rebuild")} ${each(["aside"])}`);
+    expect(sent()).toEqual(["aside"]);
   });
 
   test("refuses an unknown id", async () => {

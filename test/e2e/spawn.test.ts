@@ -164,6 +164,13 @@ describe.each(HOSTS)("spawn on Pi %s", (host) => {
     expect(it.model.requests[1].last.text).toContain("0: must be even");
   });
 
+  test("takes patterns as JavaScript means them", async () => {
+    it.model.child = () => ({ answer: { value: "ABC-1" } });
+    const schemas = String.raw`[z.string().regex(/^[a-z]+-\d$/i), { type: "string", pattern: "^[A-Z]+\\-" }, z.string().regex(/^x/)]`;
+    const code = `(await Promise.all(${schemas}.map((outputSchema) => spawn({ prompt: "p", outputSchema })))).map((r) => r.ok)`;
+    expect(await it.pi.value(code)).toEqual([true, true, false]);
+  });
+
   describe.each(["scripted/main", "claude/sonnet"])("over the wire of %s", (model) => {
     const working = { text: "Looking.", calls: [{ name: "ls", args: {} }] };
     test.each([
@@ -186,7 +193,7 @@ describe.each(HOSTS)("spawn on Pi %s", (host) => {
     );
 
     test("honours Retry-After", async () => {
-      script({ status: 429, headers: { "retry-after": "1" } }, "fine");
+      script({ status: 429, error: "Allocated quota exceeded", headers: { "retry-after": "1" } }, "fine");
       expect((await spawn({ model })).ok).toBe(true);
       const [first, second] = it.model.requests;
       expect(second.at).toBeGreaterThanOrEqual(first.at + 1000);

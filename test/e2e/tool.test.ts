@@ -31,6 +31,18 @@ describe.each(HOSTS)("the tool on Pi %s", (host) => {
       expect(await run(code)).toMatchObject({ text, isError: false, details: { engine } });
     });
 
+    test("has the whole console", async () => {
+      const code =
+        'console.time(); console.group("g"); console.table([7]); console.count(); console.groupEnd(); console.timeEnd()';
+      expect((await run(code)).text).toMatch(/g\n[\s\S]*7[\s\S]*default: 1\n\s*default: .*ms/);
+    });
+
+    test("says when it stopped tool calls that were not awaited", async () => {
+      expect((await run('tools.grep({ pattern: "x" }); return "found"')).text).toMatch(
+        /^found\n\nNote: 1 tool call.*await/,
+      );
+    });
+
     test("keeps values readable that JSON cannot hold", async () => {
       const code = `const o = { map: new Map([["a", 1n]]), pairs: new Map([[1, 2]]), set: new Set([1]), error: new RangeError("no"),
         later: Promise.resolve(1), get bad() { throw new Error("getter") } }; o.self = o; return o`;

@@ -59,11 +59,40 @@ describe.each(HOSTS)("worktrees on Pi %s", (host) => {
     });
   });
 
+  test("a child's own repository and branch end up in its patch, and what git ignores is named", async () => {
+    const { world, pi, expectUntouched } = await begin();
+    world.write(".git/info/exclude", "dist");
+    const job =
+      "git checkout -qb mine; git commit -q --allow-empty -m x; git init -q pkg; echo p > pkg/p.txt; mkdir dist; touch dist/out";
+    expect((await pi.run(`(await ${build(job)}).changedFiles`)).text).toMatch(
+      /^\["pkg\/p.txt"\]\n\nNote: .*ignores.*dist/,
+    );
+    expectUntouched();
+  });
+
+  test("an untracked repository in the project is left out, and no filter program runs", async () => {
+    const { world, pi } = await begin();
+    world.git("init", "-q", "scratch");
+    world.write("scratch/s.txt", "s");
+    world.write(".git/info/attributes", "* filter=x=y");
+    for (const step of ["clean", "smudge"]) world.git("config", `filter.x=y.${step}`, `touch ${world.cwd}/ran; cat`);
+    world.git("config", "filter.x=y.required", "true");
+    const stages =
+      '{ id: "a", prompt: "true", sharesTree: true }, { id: "b", prompt: "echo n > n.txt", tools: ["bash"], worktree: true }';
+    expect((await pi.value(`await runWorkflow({ name: "w", stages: [${stages}] })`)).outcomes.b.changedFiles).toEqual([
+      "n.txt",
+    ]);
+    expect(world.has("ran")).toBe(false);
+  });
+
   test("an absolute path into the project means the child's copy", async () => {
     const { world, pi, expectUntouched } = await begin();
-    const args = { path: join(world.cwd, "sub/c.txt"), content: "c" };
-    world.model.child = ({ turn }) => (turn === 0 ? { calls: [{ name: "write", args }] } : "done");
-    expect((await pi.value(`await ${build("x")}`)).changedFiles).toEqual(["sub/c.txt"]);
+    const calls = [join(world.cwd, "sub/c.txt"), "~/project/d.txt"].map((path) => ({
+      name: "write",
+      args: { path, content: "c" },
+    }));
+    world.model.child = ({ turn }) => (turn === 0 ? { calls } : "done");
+    expect((await pi.value(`await ${build("x")}`)).changedFiles).toEqual(["d.txt", "sub/c.txt"]);
     expectUntouched();
   });
 

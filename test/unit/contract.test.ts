@@ -29,6 +29,30 @@ test("a JSON object is found in prose, and no part of a cut-off one is", () =>
     { seed: 6, numRuns: 300 },
   ));
 
+test.each([
+  ["`args: string[]` is never checked", undefined],
+  ["I could not open it.\n- [ ] retry later", undefined],
+  ['The files: ["a"]', ["a"]],
+  ["None.\n```json\n[]\n```\nThat is all.", []],
+])("asked for an array, the message %j gives %j", (text, value) => {
+  expect(makeContract({ type: "array" }).judgeText(text).value).toEqual(value);
+});
+
+test("an answer under other names does not pass as an empty one", () => {
+  const contract = makeContract({ type: "object", properties: { bugs: { type: "array" } } });
+  expect(contract.judgeCall({ result: { bugs: ["real"] } }).problems).toEqual([
+    expect.stringContaining("none of the fields bugs"),
+  ]);
+  expect(contract.judgeText("It has catch (e) {} twice").problems).toHaveLength(1);
+});
+
+test("the answer tool's description has what some providers drop from its schema", () => {
+  expect(makeContract({ type: "object", additionalProperties: { type: "number" } }).description).toContain('"number"');
+  expect(makeContract({ type: "object", properties: {}, additionalProperties: false }).description).toBe(
+    "Give your final answer.",
+  );
+});
+
 test("a schema past the depth limit is refused", () => {
   const deep = Array.from({ length: 70 }).reduce((items) => ({ type: "array", items }), {});
   expect(() => makeContract(deep)).toThrow("more than 64 levels");
