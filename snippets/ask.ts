@@ -4,11 +4,14 @@ description: Research questions side by side; one answer that cites files
 argument-hint: "<question>"…
 ---
 */
+import { refuse } from "./lib/project.ts";
+
 const Research = z.object({ answer: z.string(), sources: z.array(z.string()).describe("path:line") });
 
 // Bare words are one question, not a child each.
-const questions = args.every((arg) => /\s|\?$/.test(arg)) ? args : [args.join(" ")];
-if (questions.length === 0) throw new Error('Usage: /cx ask "<question>"…');
+const areSeveral = args.some((arg) => /\s/.test(arg)) || args.every((arg) => arg.endsWith("?"));
+const questions = areSeveral ? args : [args.join(" ")];
+if (questions.length === 0) refuse('Usage: /cx ask "<question>"…');
 
 const notes = await Promise.all(
   questions.map(async (question) => {

@@ -4,14 +4,17 @@ description: Repair and rerun until a command passes, three times at most
 argument-hint: '"<command>"'
 ---
 */
-import { check, EDITING_TOOLS } from "./lib/project.ts";
+import { check, EDITING_TOOLS, refuse } from "./lib/project.ts";
 
 const MAX_ATTEMPTS = 3;
 const command = args.join(" ");
-if (!command) throw new Error('Usage: /cx fix "<command>"');
+// Joining loses quotes, so only plain words can go without them.
+if (!command || (args.length > 1 && args.some((word) => !/^[\w@%+=:,./-]+$/.test(word))))
+  refuse('Usage: /cx fix "<command>", all of it in one pair of quotes');
 
 const repairs: string[] = [];
 let run = check(command);
+if (run.unknown) refuse(`The shell cannot find that command: ${run.output}`);
 let error: string | undefined;
 while (!run.passed && !error && repairs.length < MAX_ATTEMPTS) {
   log(`attempt ${repairs.length + 1}: ${command} fails`);

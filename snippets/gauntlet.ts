@@ -4,10 +4,10 @@ description: A builder, a real check, then an independent critic
 argument-hint: "<task>" ["<check>"]
 ---
 */
-import { check, EDITING_TOOLS, git } from "./lib/project.ts";
+import { check, EDITING_TOOLS, git, refuse } from "./lib/project.ts";
 
 const [task, command, ...extra] = args;
-if (!task || extra.length > 0) throw new Error('Usage: /cx gauntlet "<task>" ["<check>"], each in quotes');
+if (!task || extra.length > 0) refuse('Usage: /cx gauntlet "<task>" ["<check>"], each in quotes');
 // The critic judges a diff, so this fails outside a repository before anything is spent.
 git("rev-parse", "--git-dir");
 const Verdict = z.object({ approved: z.boolean(), reasons: z.array(z.string()) });

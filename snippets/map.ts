@@ -4,15 +4,11 @@ description: One cached child per file, so a repeat costs only what changed
 argument-hint: <glob> "<prompt>"
 ---
 */
-import { existsSync } from "node:fs";
-import { dirname, matchesGlob, normalize } from "node:path";
-import { filesUnder, showFile } from "./lib/project.ts";
+import { filesFor, isFile, refuse, showFile } from "./lib/project.ts";
 
 const [glob, ...words] = args;
-if (!glob || words.length === 0) throw new Error('Usage: /cx map <glob> "<prompt>"');
-const folder = dirname(glob.replace(/[*?[{].*/, "x"));
-const files = (existsSync(folder) ? filesUnder(folder) : []).filter((file) => matchesGlob(file, normalize(glob)));
-if (files.length === 0) throw new Error(`No file matches ${glob}.`);
+if (!glob || !words[0] || isFile(words[0])) refuse('Usage: /cx map <glob> "<prompt>", with one glob');
+const files = filesFor(glob);
 
 const answers = await Promise.all(
   files.map(async (file) => {

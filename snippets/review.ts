@@ -4,6 +4,7 @@ description: Review each changed or new file; a second child checks each finding
 argument-hint: [base]
 ---
 */
+import { join, relative } from "node:path";
 import { git, isFile, showFile } from "./lib/project.ts";
 
 const MAX_DIFF_CHARS = 100_000;
@@ -11,10 +12,13 @@ const Findings = z.object({ findings: z.array(z.object({ line: z.int().min(1), p
 const Ruling = z.object({ real: z.boolean(), reason: z.string() });
 
 const base = git("merge-base", "--end-of-options", args[0] ?? "HEAD", "HEAD").trim();
+const root = git("rev-parse", "--show-cdup").trim() || ".";
 const diff = (...words: string[]): string =>
-  git("--literal-pathspecs", "diff", "--relative", "--no-color", "--no-ext-diff", base, ...words);
-const names = diff("--name-only", "-z") + git("ls-files", "-zo", "--exclude-standard");
-const files = [...new Set(names.split("\0"))].filter(isFile);
+  git("--literal-pathspecs", "diff", "--no-relative", "--no-color", "--no-ext-diff", base, ...words);
+const names = diff("--name-only", "-z") + git("-C", root, "ls-files", "-zo", "--exclude-standard");
+const changed = [...new Set(names.split("\0"))].filter(Boolean).map((name) => relative(".", join(root, name)));
+const files = changed.filter(isFile);
+const notReviewed = changed.filter((path) => !isFile(path)).map((path) => `${path} (deleted, or no file)`);
 const errors: string[] = [];
 
 async function review(file: string): Promise<string[]> {
@@ -40,4 +44,4 @@ async function review(file: string): Promise<string[]> {
 }
 
 const findings = (await Promise.all(files.map(review))).flat();
-export default { ok: findings.length + errors.length === 0, files: files.length, findings, errors };
+export default { ok: findings.length + errors.length === 0, files: files.length, findings, errors, notReviewed };

@@ -4,13 +4,10 @@ description: Each file's public API, then one overview
 argument-hint: <path…>
 ---
 */
-import { existsSync } from "node:fs";
-import { filesUnder, isFile, showFile } from "./lib/project.ts";
+import { filesFor, refuse, showFile } from "./lib/project.ts";
 
-const missing = args.find((path) => !existsSync(path));
-if (missing !== undefined) throw new Error(`There is no ${missing}.`);
-const files = [...new Set(args.flatMap((path) => (isFile(path) ? [path] : filesUnder(path))))];
-if (files.length === 0) throw new Error("Usage: /cx summarize <path…>");
+const files = [...new Set(args.flatMap(filesFor))];
+if (files.length === 0) refuse("Usage: /cx summarize <path…>");
 
 const { ok, outcomes } = await runWorkflow({
   name: "summarize",

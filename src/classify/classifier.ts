@@ -27,7 +27,7 @@ const calibrationShape = z.object({
 
 /** The model declined the text; a refused connection is the provider's failure instead. */
 function isRefusal(error = ""): boolean {
-  return /(?<!connection |ECONN)refus|content.?filter|safety|moderation/i.test(error);
+  return /(?<!connection |ECONN)refus|content.?filter|(reason|blocked|stopped).{0,20}safety|moderation/i.test(error);
 }
 
 interface Guess {
@@ -60,6 +60,7 @@ export class Classifier {
     try {
       guess = await judge.guess(text, signal);
     } catch (error) {
+      if (!signal.aborted) this.#services.recorder.failCall(messageOf(error));
       return { content: [{ type: "text", text: messageOf(error) }], isError: true };
     }
     const said = typeof guess.label === "string" ? labelKey(guess.label) : undefined;

@@ -1,9 +1,8 @@
 import { writeFileSync } from "node:fs";
-import { resolve } from "node:path";
 import { parseArgs } from "node:util";
 import { hasCode, messageOf } from "../api/errors.ts";
 import { inert } from "../api/text.ts";
-import { readText, writeWhole } from "../records/files.ts";
+import { readText, typedPath, writeWhole } from "../records/files.ts";
 import { type Places, places } from "../records/places.ts";
 import { loadConfig } from "../run/config.ts";
 import { calibrate, MIN_ROWS } from "./calibration.ts";
@@ -71,7 +70,8 @@ async function measure(
   target: number,
   maxEce: number,
 ): Promise<Outcome> {
-  if (out === csv) throw new Error("--out names the labelled file itself.");
+  if (/true.?label/i.test(readText(out)?.slice(0, 4096) ?? "") && !out.endsWith(".json"))
+    throw new Error(`--out names ${out}, which holds labels. It takes the calibration's own file.`);
   const taxonomy = readTaxonomy(at.taxonomies, name);
   const text = readText(csv);
   if (text === undefined) throw new Error(`There is no file ${csv}.`);
@@ -120,12 +120,12 @@ async function dispatch(argv: string[], cwd: string, at: Places): Promise<Outcom
   if (!name || positionals.length !== (values.sample === undefined ? 1 : 0)) throw new Error(USAGE);
   if (/^\.|[\\/:]/.test(name))
     throw new Error(`--taxonomy takes a name such as client_email_v1, not the path "${name}".`);
-  if (values.sample !== undefined) return sample(at, name, values.sample, resolve(cwd, out ?? `${name}.sample.csv`));
-  const path = out ? resolve(cwd, out) : calibrationPath(at.taxonomies, name);
+  if (values.sample !== undefined) return sample(at, name, values.sample, typedPath(cwd, out ?? `${name}.sample.csv`));
+  const path = out ? typedPath(cwd, out) : calibrationPath(at.taxonomies, name);
   return measure(
     at,
     name,
-    resolve(cwd, positionals[0] ?? ""),
+    typedPath(cwd, positionals[0] ?? ""),
     path,
     share("target", values.target),
     share("max-ece", values["max-ece"]),

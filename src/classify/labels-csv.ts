@@ -98,8 +98,9 @@ export async function readLabels(saved: string, taxonomy?: Taxonomy): Promise<La
     const fingerprint = cells[fingerprintAt]?.trim().toLowerCase();
     if (taxonomy && fingerprint && fingerprint !== taxonomy.fingerprint)
       throw fail("it was predicted before the taxonomy or its model changed. Draw a new sample");
-    if (choices && !choices.has(truth)) labels.foreign.set(truth, (labels.foreign.get(truth) ?? 0) + 1);
-    (keyOf(cells[predictedAt]) === truth ? labels.right : labels.wrong).push(confidence);
+    const isForeign = choices !== undefined && !choices.has(truth);
+    if (isForeign) labels.foreign.set(truth, (labels.foreign.get(truth) ?? 0) + 1);
+    (keyOf(cells[predictedAt]) === truth && !isForeign ? labels.right : labels.wrong).push(confidence);
   };
 
   await new Promise<unknown>((resolve, reject) => {

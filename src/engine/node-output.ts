@@ -22,7 +22,7 @@ export function captureOutput(): void {
     },
   });
   for (const name of ["stdout", "stderr"] as const) process[name].write = sink.write.bind(sink);
-  globalThis.console = Object.assign(new Console(sink), consoleMethods);
+  globalThis.console = Object.assign({}, new Console(sink), consoleMethods, { Console });
 
   for (const name of ["write", "writeSync", "writeFile", "writeFileSync", "appendFile", "appendFileSync"] as const) {
     const original = fs[name];

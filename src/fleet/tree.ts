@@ -133,17 +133,18 @@ export function cellsOf({ run: { record }, stage, child }: Row, now: number): Ce
       ...figures(usage),
     };
   }
-  const { status, id, label, counts, paused, queuedAt, startedAt, endedAt, stages } = record;
-  const flawed = status === "completed" && (counts.failed > 0 || stages.some((each) => each.status !== "completed"));
-  const model = `${record.entry === "tool" ? "model" : "console"}, ${span(queuedAt)} ago`;
+  const { status, id, label, counts, paused, startedAt, endedAt, stages } = record;
+  const flawed =
+    status === "completed" &&
+    (counts.failed + (record.failedCalls ?? 0) > 0 || stages.some((each) => each.status !== "completed"));
   const state = paused ? "paused" : STATES[status];
   return {
     status,
     flawed,
     state,
     label: `${id} ${label}`,
-    model,
-    activity: countsText(counts),
+    model: "",
+    activity: [countsText(counts), endedAt && `${span(endedAt)} ago`].filter(Boolean).join(", "),
     time: span(startedAt, endedAt),
     ...figures(record.usage),
   };

@@ -12,7 +12,8 @@ import {
   writeFileSync,
 } from "node:fs";
 import { readdir } from "node:fs/promises";
-import { dirname } from "node:path";
+import { homedir } from "node:os";
+import { dirname, resolve } from "node:path";
 import { createInterface } from "node:readline";
 import { promisify } from "node:util";
 import { breathe } from "../api/breathe.ts";
@@ -22,6 +23,11 @@ const PRIVATE_FILE = 0o600;
 
 export function sha256(data: string | Uint8Array): string {
   return createHash("sha256").update(data).digest("hex");
+}
+
+/** A path as people type it in Pi: `~` is their home, and the file picker puts `@` in front. */
+export function typedPath(base: string, path: string): string {
+  return resolve(base, path.replace(/^@/, "").replace(/^~(?=$|[\\/])/, homedir));
 }
 
 export function makeFolder(path: string): void {

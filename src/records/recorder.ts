@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { messageOf } from "../api/errors.ts";
 import { LIMITS } from "../api/limits.ts";
-import { clip, clipMiddle, oneLine } from "../api/text.ts";
+import { clip, clipMiddle, oneLine, plural } from "../api/text.ts";
 import { noUsage } from "../api/usage.ts";
 import { LineFile } from "./files.ts";
 import { Labeller } from "./label.ts";
@@ -53,6 +53,13 @@ export class Recorder {
 
   note(topic: string, text: string): void {
     if (!this.notes.has(topic) && this.notes.size < 10) this.notes.set(topic, clip(text, 500));
+  }
+
+  /** The result tells of these, as it does of failed children, whatever the snippet made of them. */
+  failCall(error: string): void {
+    const failedCalls = (this.run.failedCalls ?? 0) + 1;
+    this.notes.set("classify", `${plural(failedCalls, "classify call")} failed: ${oneLine(error, 300)}`);
+    this.update({ failedCalls });
   }
 
   update(change?: Partial<RunRecord>): void {

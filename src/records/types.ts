@@ -52,6 +52,10 @@ export interface RunRecord extends Owner, Source {
   ownerSession?: string;
   engine?: EngineName;
   resumedFrom?: string;
+  /** The console's values that its code names, each by the run that made it. */
+  bindings?: Record<string, string>;
+  /** Calls of `classify` that failed. */
+  failedCalls?: number;
   paused?: boolean;
   queuedAt: number;
   startedAt?: number;

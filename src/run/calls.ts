@@ -14,7 +14,7 @@ import { Budget } from "../tools/budget.ts";
 import { ToolGate } from "../tools/gate.ts";
 import type { Models } from "../tools/models.ts";
 import type { Workflows } from "../workflows/workflows.ts";
-import type { Bindings } from "./request.ts";
+import type { Bindings } from "./bindings.ts";
 import { readStore } from "./store.ts";
 
 /** How many more spawns a snippet may ask for once it has been told that a budget is spent. */

@@ -1,14 +1,6 @@
-import { homedir } from "node:os";
-import { dirname, resolve } from "node:path";
+import { dirname } from "node:path";
 import { type Config, DEFAULTS } from "../api/config.ts";
-import { readText } from "../records/files.ts";
-
-function expand(path: string, base: string): string {
-  return resolve(
-    base,
-    path.replace(/^~(?=[\\/])/, () => homedir()),
-  );
-}
+import { readText, typedPath } from "../records/files.ts";
 
 /** Read for each run, so that an edit takes effect at once. Throws with the file, the key and the fix. */
 export async function loadConfig(path: string): Promise<Config> {
@@ -17,7 +9,7 @@ export async function loadConfig(path: string): Promise<Config> {
   const given = text === undefined ? {} : (await import("./config-file.ts")).parseConfig(text, path);
   const config: Config = { ...DEFAULTS, ...given };
   const fromEnvironment = process.env.CODEMODE_AUDIT_FILE;
-  if (fromEnvironment) config.auditFile = expand(fromEnvironment, process.cwd());
-  else if (config.auditFile) config.auditFile = expand(config.auditFile, dirname(path));
+  if (fromEnvironment) config.auditFile = typedPath(process.cwd(), fromEnvironment);
+  else if (config.auditFile) config.auditFile = typedPath(dirname(path), config.auditFile);
   return config;
 }

@@ -1,13 +1,7 @@
 import type { OutputItem } from "../api/protocol.ts";
 import type { Explained } from "../engine/explain.ts";
 import type { ChildRecord, Entry, RunRecord, Source } from "../records/types.ts";
-
-/** The console's `$1`, `$2`, … on the current branch. */
-export interface Bindings {
-  /** By name, the run that made the value. */
-  names: Record<string, string>;
-  json(runId: string): string | undefined;
-}
+import type { Bindings } from "./bindings.ts";
 
 export interface RunRequest {
   entry: Entry;

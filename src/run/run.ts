@@ -18,14 +18,15 @@ import type { Fleet, LiveRun } from "../fleet/fleet.ts";
 import { Audit } from "../records/audit.ts";
 import { sha256 } from "../records/files.ts";
 import { Journal } from "../records/journal.ts";
-import { isGoing, ownRuns, SELF } from "../records/owner.ts";
+import { ownRuns, SELF } from "../records/owner.ts";
 import { type Places, RUN_FILES } from "../records/places.ts";
 import { Recorder } from "../records/recorder.ts";
-import { findRun } from "../records/stored.ts";
-import { type ChildRecord, countChildren, isSettled, type RunRecord } from "../records/types.ts";
+import { type ChildRecord, countChildren, type RunRecord } from "../records/types.ts";
+import { type Bindings, pinBindings } from "./bindings.ts";
 import { Calls } from "./calls.ts";
 import { loadConfig } from "./config.ts";
 import { Execution } from "./execution.ts";
+import { inherit } from "./inherit.ts";
 import type { Report, RunRequest } from "./request.ts";
 import { writeStore } from "./store.ts";
 
@@ -180,13 +181,15 @@ export class Run implements LiveRun {
     await breathe();
     const audit = new Audit(recorder, config.auditFile, this.#halt);
     this.#audit = audit;
-    if (resume !== undefined) await this.#inherit(resume);
+    if (resume !== undefined) await inherit(resume, this.#request, recorder, this.#journal);
 
     let lane: Lane | undefined;
+    let bindings: Bindings | undefined;
     const directory = prepare.directoryOf(record, host.cwd);
     try {
       const { shape, timeoutMs, maxOutputTokens } = prepare.readSnippet(record);
       this.#maxOutputTokens = maxOutputTokens;
+      bindings = readBindings && pinBindings(record, readBindings(), shape.free.keys());
       this.#startDeadline(config, timeoutMs);
       lane = byModel
         ? await unlessAborted(prepare.engineForModel(shape, record.code, host, config, signal), signal)
@@ -210,7 +213,6 @@ export class Run implements LiveRun {
     await recorder.saveNow();
     signal.throwIfAborted();
 
-    const bindings = readBindings?.();
     const halt = this.#halt;
     const calls = new Calls({
       host,
@@ -249,20 +251,6 @@ export class Run implements LiveRun {
         this.#end({ status: done.error ? "failed" : "completed", done });
       },
     });
-  }
-
-  async #inherit(id: string): Promise<void> {
-    const { places } = this.#shared;
-    const earlier = await findRun(places, id);
-    if (!isSettled(earlier) && isGoing(earlier, earlier.id))
-      throw new Error(`Run ${earlier.id} is still going; resuming it now would pay for its children twice.`);
-    if (earlier.cwd !== this.record.cwd)
-      throw new Error(`Run ${earlier.id} worked in ${earlier.cwd}. Resume it from there.`);
-    const { code, file, args, label } = earlier;
-    if (!this.#request.source)
-      this.#recorder.update({ code, file, args, label: this.#request.label ? this.record.label : label });
-    this.record.resumedFrom = earlier.id;
-    await this.#journal.inherit(join(places.runs, earlier.id, RUN_FILES.journal));
   }
 
   /** Only the model has a default deadline, and a cap on it: a person is watching their own run. */

@@ -31,7 +31,9 @@ function readFields(lines: string[]): Frontmatter {
     timeoutMs > 0
       ? { timeoutMs }
       : timeout && { flaw: `timeoutMs: "${timeout}" is not a number of milliseconds, so there is no deadline.` };
-  return { description: text("description"), argumentHint: text("argumenthint"), ...deadline };
+  const unit = fields.has("timeout") &&
+    !timeout && { flaw: "timeout is not known, so there is no deadline. Write timeoutMs." };
+  return { description: text("description"), argumentHint: text("argumenthint"), ...deadline, ...unit };
 }
 
 /** Splits a snippet file. The code keeps its line numbers: a bare block becomes empty lines, and a comment stays. */
@@ -39,11 +41,14 @@ export function splitFrontmatter(text: string): { frontmatter: Frontmatter; code
   const lines = text.split("\n");
   const bare = lines.slice(0, 200).map((line) => line.slice(0, 2000).trim().replace(COMMENT_MARKS, "").trim());
   const open = bare.findIndex((line) => line !== "" && !line.startsWith("#!") && !line.startsWith("<reference"));
-  const close = bare.findIndex((line, index) => index > open && RULE.test(line));
-  if (!RULE.test(bare[open] ?? "") || close < 0) return { frontmatter: {}, code: text };
+  if (!RULE.test(bare[open] ?? "")) return { frontmatter: {}, code: text };
+  const rule = bare.findIndex((line, index) => index > open && RULE.test(line));
+  // Without its closing rule, the block ends where its fields do.
+  const end =
+    rule >= 0 ? rule + 1 : [...bare, ""].findIndex((line, index) => index > open && !/^[\w-]+\s*:/.test(line));
   const inComment = lines
     .slice(0, open + 1)
     .some((line, index) => /^\s*\/\*/.test(line) || (index === open && /^\s*\/\//.test(line)));
-  const code = inComment ? text : lines.map((line, index) => (index >= open && index <= close ? "" : line)).join("\n");
-  return { frontmatter: readFields(bare.slice(open + 1, close)), code };
+  const code = inComment ? text : lines.map((line, index) => (index >= open && index < end ? "" : line)).join("\n");
+  return { frontmatter: readFields(bare.slice(open + 1, rule >= 0 ? rule : end)), code };
 }

@@ -1,14 +1,14 @@
-import { homedir } from "node:os";
-import { isAbsolute, join, relative, resolve } from "node:path";
+import { isAbsolute, join, relative } from "node:path";
 import { fileURLToPath } from "node:url";
+import { typedPath } from "../records/files.ts";
 
 const FILE_TOOLS = new Set(["read", "write", "edit", "grep", "find", "ls"]);
 
 /** The place that a call of a file tool means, in the spellings that Pi takes. */
 export function targetOf(tool: string, args: unknown, cwd: string): string | undefined {
   if (!FILE_TOOLS.has(tool)) return undefined;
-  const path = String((args as { path?: unknown } | undefined)?.path ?? "").replace(/^@/, "");
-  return path.startsWith("file:///") ? fileURLToPath(path) : resolve(cwd, path.replace(/^~(?=$|[\\/])/, homedir));
+  const path = String((args as { path?: unknown } | undefined)?.path ?? "");
+  return path.startsWith("file:///") ? fileURLToPath(path) : typedPath(cwd, path);
 }
 
 /** The same place under `to`; undefined if `path` is not under `from`. */

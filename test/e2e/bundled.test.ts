@@ -24,7 +24,7 @@ describe.each(HOSTS)("the bundled snippets on Pi %s", (host) => {
     const { world } = await begin(({ prompt }) =>
       prompt.includes("overview") ? "Both." : /const (\w)/.exec(prompt)[1],
     );
-    expect((await world.print("/cx summarize src")).stdout).toBe(
+    expect((await world.print("/cx summarize @src")).stdout).toBe(
       "## src/a.ts\na\n\n## src/b c.ts\nb\n\n## Overview\nBoth.\n",
     );
     expect((await world.print("/cx summarize absent")).code).toBe(1);
@@ -51,6 +51,13 @@ describe.each(HOSTS)("the bundled snippets on Pi %s", (host) => {
     world.write("src/a.ts", "changed\n");
     world.write("new.ts", "new\n");
     expect(await json("/cx review")).toMatchObject({ code: 1, files: 2, findings: ["new.ts:1: wrong"] });
+    world.git("rm", "-q", "src/b c.ts");
+    const { stdout } = await world.exec(world.command(["-p", "/cx review"]), { cwd: `${world.cwd}/src` });
+    expect(JSON.parse(stdout)).toMatchObject({
+      findings: ["../new.ts:1: wrong"],
+      notReviewed: [expect.stringContaining("b c.ts")],
+    });
+    expect((await world.print("/cx review mian")).stderr).toMatch(/^Error: git: .*mian\n$/);
     world.git("add", "-A");
     world.git("commit", "-qm", "more");
     expect((await json("/cx review HEAD~1")).files).toBe(2);
@@ -74,6 +81,14 @@ describe.each(HOSTS)("the bundled snippets on Pi %s", (host) => {
       output: "never",
     });
   });
+
+  test.each(['/cx fix grep -q "a b" c', "/cx fix no-such-program", '/cx map src/a.ts .gitignore "Why?"'])(
+    "%s spends nothing",
+    async (line) => {
+      const { world } = await begin(() => "asked");
+      expect([(await world.print(line)).code, world.model.requests]).toEqual([1, []]);
+    },
+  );
 
   test("gauntlet holds the builder to the diff and the check, and lets the critic decide", async () => {
     let approved = true;

@@ -77,6 +77,24 @@ describe.each(SETUPS)("classify on Pi $host with $model", ({ host, model }) => {
     expect([(await cli("labels.csv", "--max-ece", "0.01")).code, stored().autoRouteAt]).toEqual([1, null]);
   });
 
+  test("takes no labels of another taxonomy for hits, and writes over no labels", async () => {
+    it.world.write("other.csv", HEADER + rows(400, "cat,1,cat"));
+    expect(await cli("other.csv", "--out", "~/other.json")).toMatchObject({
+      code: 1,
+      stdout: expect.stringContaining("Accuracy 0.0%"),
+    });
+    expect(readJson(join(it.world.home, "other.json")).autoRouteAt).toBeNull();
+    expect([(await cli("other.csv", "--out", "labels.csv")).code, it.world.read("labels.csv")]).toEqual([2, GOOD]);
+  });
+
+  test("reports failed calls that the snippet has swallowed", async () => {
+    it.model.child = () => ({ status: 400, error: "contact trust & safety" });
+    const { text } = await it.pi.run(
+      'await Promise.allSettled([1, 2].map(() => tools.classify({ taxonomy: "mail", text: "fail" }))); 0',
+    );
+    expect(text).toMatch(/^0\n\nNote: 2 classify calls failed/);
+  });
+
   test("counts toward the run's budget", async () => {
     it.world.config({ maxCostUsd: 0.001, maxToolConcurrency: 1 });
     expect(await classify("spam 1", "spam 1")).toMatchObject([

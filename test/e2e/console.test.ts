@@ -66,6 +66,20 @@ describe.each(HOSTS)("the console in the terminal of Pi %s", (host) => {
     await terminal.ask("/cx --resume", '"text": "echo: hang"');
   });
 
+  test("resumes a run with the values that it began with", async () => {
+    const { world, terminal, entries } = await begin();
+    await terminal.ask('=["good", "bad"]', "$1 [");
+    await terminal.ask(
+      "=await Promise.all($_.map(async (prompt) => (await spawn({ prompt, text: true })).text))",
+      "1 failed",
+    );
+    world.model.reset();
+    await terminal.ask("/cx --resume", '$3 ["echo: good","echo: bad"]');
+    const { runId } = entries("codemode-console").at(-1);
+    expect((await world.print(`/cx --resume ${runId}`)).stderr).toContain("used $_ of another session");
+    expect(world.model.requests).toHaveLength(1);
+  });
+
   test("rebuilds its values after a killed thread, a reload and a restart", async () => {
     const { world, terminal, entries } = await begin();
     await terminal.ask('=({ big: "x".repeat(300000), f() {} })', "$1 {");

@@ -62,6 +62,25 @@ describe.each(HOSTS)("pi -p /cx on Pi %s", (host) => {
     );
   });
 
+  test("resumes no project snippet without trust", async () => {
+    const world = await ownWorld(host);
+    world.write(".pi/snippets/job.ts", "'theirs'");
+    await world.print("/cx job", "--approve");
+    expect(await world.print("/cx --resume")).toMatchObject({
+      code: 1,
+      stdout: "",
+      stderr: expect.stringContaining("Not trusted"),
+    });
+  });
+
+  test("saves a copy of a snippet with its placeholders and imports", async () => {
+    const world = await ownWorld(host);
+    world.write(".pi/snippets/hi.ts", "import { word } from './lib/word.ts'; `${word} {{1}}`");
+    world.write(".pi/snippets/lib/word.ts", "export const word = 'hi'");
+    await world.exec(world.command(["--approve", "-p", "/cx hi one", "/cx --save copy"]));
+    expect((await world.print("/cx copy two")).stdout).toBe("hi two\n");
+  });
+
   test("has only read-only tools, and resumes in a later process", async () => {
     const world = await withSnippets({
       "two.ts":

@@ -26,7 +26,7 @@ describe.each(HOSTS)("the fleet view on Pi %s", (host) => {
       call(each(["steered", "stuck"])),
       "2 running · 0 queued · 0 done · 0 failed · $0.0040 · alt+a fleet",
     );
-    await terminal.ask("/fleet", /● steered +running scripted\/main +waiting for the model .* ago +110 \$0.0020/);
+    await terminal.ask("/fleet", /● steered +scripted\/main +running waiting for the model .* ago +110 \$0.0020/);
     await terminal.press(["Down", "Enter"], /Prompt\s+Look at steered\s+→ read {"path":"a.txt"}\s+← file content/);
     await terminal.press(["C-s"], "Message:");
     terminal.type("be brief");

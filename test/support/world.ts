@@ -25,7 +25,7 @@ export const HOSTS = Object.keys(CLI);
 
 export const fixture = (name) => join(ROOT, "test/fixtures", name);
 
-/** Polls until `look` gives something truthy. The limit only turns a hang into a readable failure. */
+/** Polls until `look` gives something truthy. The limit only turns a hang into a readable failure; PATIENCE_MS shortens it. */
 export async function until(look, describe = () => look.toString()) {
   for (const started = Date.now(); Date.now() - started < Number(process.env.PATIENCE_MS ?? 60_000); await sleep(15)) {
     const found = await look();

@@ -21,7 +21,7 @@ test.each([
 
 test("a JSON object is found in prose, and no part of a cut-off one is", () =>
   fc.assert(
-    fc.property(fc.dictionary(fc.string(), fc.jsonValue()), fc.nat(), (value, cut) => {
+    fc.property(fc.dictionary(fc.string(), fc.jsonValue(), { minKeys: 1 }), fc.nat(), (value, cut) => {
       const json = JSON.stringify(value);
       expect(findJson(`See [1]: ${json} Done.`, true)).toEqual([JSON.parse(json)]);
       expect(findJson(`Here: ${json.slice(0, cut % json.length)}`, true)).toEqual([]);

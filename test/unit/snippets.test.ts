@@ -107,6 +107,7 @@ describe("arguments", () => {
 
 test.each([
   "---\ndescription: Fix: it\nargument-hint: [a]\ntimeoutMs: 60_000\n---",
+  "---\ndescription: Fix: it\nargument-hint: [a]\ntimeoutMs: 60000",
   '/**\n * ---\n * Description: "Fix: it"\n * argumentHint: [a]\n * timeoutMs: 60000\n * ---\n */',
   "\n// ---\n// description: >\n//   Fix: it\n// argument_hint: [a]\n// timeoutms: 60,000\n// ---",
 ])("frontmatter %j", (block) => {

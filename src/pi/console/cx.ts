@@ -1,14 +1,13 @@
-import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { ExtensionContext } from "@mariozechner/pi-coding-agent";
 import { LIMITS } from "../../api/limits.ts";
 import { clipMiddle, fits, nearest, plural } from "../../api/text.ts";
 import { explainLine } from "../../engine/explain.ts";
 import { SourceError } from "../../engine/parse.ts";
-import { makeFolder, writeWhole } from "../../records/files.ts";
+import { writeWhole } from "../../records/files.ts";
 import { findRun } from "../../records/stored.ts";
 import { splitArguments } from "../../snippets/arguments.ts";
-import { describeSnippet, findSnippets, readSnippetFile, type SnippetFile } from "../../snippets/discover.ts";
+import { describeSnippet, findSnippets, readSnippetFile } from "../../snippets/discover.ts";
 import { fillPlaceholders } from "../../snippets/placeholders.ts";
 import { say } from "../say.ts";
 import type { Session } from "../session.ts";
@@ -16,13 +15,10 @@ import { valueText } from "../views/console-block.ts";
 import { boundValues, history } from "./history.ts";
 import { resumeRun } from "./resume.ts";
 import { runInConsole } from "./run.ts";
-import { askForTrust, projectShelf, projectTrust, usableSnippets } from "./shelves.ts";
+import { save } from "./save.ts";
+import { askForTrust, lookUp, projectShelf, projectTrust, untrustedNote, usableSnippets } from "./shelves.ts";
 
 const USAGE = "/cx <name> [args…], or --resume [runId], --send [N], --save <name>, --trust";
-
-function untrustedNote(ctx: ExtensionContext, what: string): string {
-  return `Not trusted, so ignored: ${what} in ${projectShelf(ctx).folder}. ${ctx.hasUI ? "Decide with /cx --trust" : "Pass --approve to use it"}.`;
-}
 
 function list(session: Session, ctx: ExtensionContext): string {
   const files = [...usableSnippets(session, ctx).values()];
@@ -37,11 +33,6 @@ function list(session: Session, ctx: ExtensionContext): string {
   });
   const hidden = files.some(({ origin }) => origin === "project") ? 0 : findSnippets([projectShelf(ctx)]).size;
   return [...sections, ...(hidden > 0 ? [untrustedNote(ctx, plural(hidden, "snippet"))] : []), USAGE].join("\n");
-}
-
-function lookUp(files: Map<string, SnippetFile>, typed: string): SnippetFile | undefined {
-  const name = typed.replace(/\.[tj]s$/i, "");
-  return files.get(name) ?? [...files.values()].find((file) => file.name.toLowerCase() === name.toLowerCase());
 }
 
 async function runSnippet(
@@ -120,21 +111,6 @@ function send({ pi, runner }: Session, ctx: ExtensionContext, typed: string | un
     content: `The user shares $${entry.binding}, the result of ${clipMiddle(entry.typed, 500)}\n\n${value}`,
     display: true,
   });
-}
-
-function save(session: Session, ctx: ExtensionContext, typed: string | undefined): string {
-  const name = typed?.replace(/\.ts$/, "") ?? "";
-  if (!/^[\p{L}\p{N}][\p{L}\p{N}_-]{0,63}$/u.test(name))
-    throw new Error("/cx --save <name>: a name is letters, digits, - and _.");
-  const entry = history(ctx).find(({ neverStarted }) => !neverStarted);
-  if (!entry) throw new Error("There is no console run to save yet.");
-  const taken = lookUp(usableSnippets(session, ctx), name);
-  if (taken) throw new Error(`${taken.path} already has that name. Choose another.`);
-  const { snippets } = session.runner.places;
-  const path = join(snippets, `${name}.ts`);
-  makeFolder(snippets);
-  writeFileSync(path, `${entry.code.trim()}\n`, { flag: "wx" });
-  return `Saved ${path}. Run it with /cx ${name}.`;
 }
 
 /** Throws what the user should read. */

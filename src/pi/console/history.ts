@@ -1,5 +1,5 @@
 import type { ExtensionContext } from "@mariozechner/pi-coding-agent";
-import type { Bindings } from "../../run/request.ts";
+import type { Bindings } from "../../run/bindings.ts";
 import { branchEntries } from "../host.ts";
 import { CONSOLE_ENTRY } from "../names.ts";
 import type { ConsoleEntry } from "../views/console-block.ts";
@@ -19,5 +19,12 @@ export function bindingsOf(ctx: ExtensionContext): Bindings {
   const bound = boundValues(ctx);
   const names = Object.fromEntries(bound.map(({ binding, runId }) => [`$${binding}`, runId]));
   if (bound[0]) names.$_ = bound[0].runId;
-  return { names, json: (runId) => bound.find((entry) => entry.runId === runId)?.json };
+  const json = (runId: string): string | undefined =>
+    ctx.sessionManager
+      .getEntries()
+      .flatMap((entry) =>
+        entry.type === "custom" && entry.customType === CONSOLE_ENTRY ? [entry.data as ConsoleEntry] : [],
+      )
+      .find((entry) => entry?.runId === runId)?.json;
+  return { names, json };
 }

@@ -1,14 +1,22 @@
+import { basename, dirname } from "node:path";
 import type { ExtensionContext } from "@mariozechner/pi-coding-agent";
 import type { RunRecord } from "../../records/types.ts";
 import { TOOL_NAME } from "../names.ts";
 import type { Session } from "../session.ts";
 import { runInConsole } from "./run.ts";
+import { projectShelf, projectTrust, untrustedNote } from "./shelves.ts";
 
 /**
  * A model's run keeps the model's limits, and those include the session's hooks, which only a call of the tool can
  * consult. So the model is asked to make that call, and gets the result that it was after.
  */
-export async function resumeRun(session: Session, ctx: ExtensionContext, { id, entry }: RunRecord): Promise<void> {
+export async function resumeRun(
+  session: Session,
+  ctx: ExtensionContext,
+  { id, entry, file }: RunRecord,
+): Promise<void> {
+  if (entry !== "tool" && file && dirname(file) === projectShelf(ctx).folder && !projectTrust(session, ctx))
+    throw new Error(untrustedNote(ctx, basename(file)));
   if (entry !== "tool") return runInConsole(session, ctx, { entry, resume: id, typed: `/cx --resume ${id}` });
   const request = `Call ${TOOL_NAME} with resume: "${id}" and no code.`;
   if (!session.pi.getActiveTools().includes(TOOL_NAME))

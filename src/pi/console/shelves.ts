@@ -62,6 +62,15 @@ export function usableSnippets(session: Session, ctx: ExtensionContext): Map<str
   ]);
 }
 
+export function lookUp(files: Map<string, SnippetFile>, typed: string): SnippetFile | undefined {
+  const name = typed.replace(/\.[tj]s$/i, "");
+  return files.get(name) ?? [...files.values()].find((file) => file.name.toLowerCase() === name.toLowerCase());
+}
+
+export function untrustedNote(ctx: ExtensionContext, what: string): string {
+  return `Not trusted, so ignored: ${what} in ${projectShelf(ctx).folder}. ${ctx.hasUI ? "Decide with /cx --trust" : "Pass --approve to use it"}.`;
+}
+
 export function completeSnippets(session: Session, ctx: ExtensionContext, prefix: string): AutocompleteItem[] {
   const typed = prefix.trimStart().toLowerCase();
   if (/\s/.test(typed)) return [];

@@ -33,7 +33,8 @@ function mount(session: Session, ctx: ExtensionContext): Session["widget"] {
     )
       return undefined;
     for (const controller of running) controller.abort();
-    return { consume: true };
+    // Esc means "stop spending", so a model at work gets it too.
+    return { consume: ctx.isIdle() };
   });
   return {
     redraw: () => screen?.requestRender(),

@@ -30,16 +30,17 @@ interface Column {
 }
 
 const COLUMNS: Column[] = [
-  { key: "state", title: "state", width: () => 7, from: 96 },
   { key: "model", title: "model", width: (total) => Math.min(30, Math.floor(total * 0.17)), from: 76 },
+  { key: "state", title: "state", width: () => 7, from: 96 },
   { key: "activity", title: "doing", width: (total) => Math.floor(total * 0.27), from: 44 },
   { key: "time", title: "time", width: () => 9, from: 56, right: true },
   { key: "tokens", title: "tokens", width: () => 6, from: 66, right: true },
   { key: "cost", title: "cost", width: () => 7, from: 30, right: true },
 ];
 
-function layout(width: number): { columns: Column[]; labelWidth: number } {
-  const columns = COLUMNS.filter(({ from }) => width >= from);
+/** A run or a stage has no model, and its label takes that room. */
+function layout(width: number, hasModel = true): { columns: Column[]; labelWidth: number } {
+  const columns = COLUMNS.filter(({ key, from }) => width >= from && (hasModel || key !== "model"));
   return { columns, labelWidth: width - columns.reduce((sum, column) => sum + column.width(width) + 1, 0) };
 }
 
@@ -55,7 +56,7 @@ export function headerLine(width: number, theme: Theme): string {
 export function rowLine(row: Row, width: number, theme: Theme, selected: boolean, fold: string): string {
   const cells = cellsOf(row, Date.now());
   const [mark, color] = cells.flawed ? (["!", "warning"] as const) : MARKS[cells.status];
-  const { columns, labelWidth } = layout(width);
+  const { columns, labelWidth } = layout(width, row.child !== undefined);
   const indent = `${selected ? "›" : " "}${row.depth === 0 ? fold : " ".repeat(row.depth * 2)}`;
   const label = cell(cells.label, labelWidth - indent.length - 2);
   const tint = ({ key }: Column): ThemeColor => {

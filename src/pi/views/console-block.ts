@@ -1,7 +1,7 @@
 import type { Theme } from "@mariozechner/pi-coding-agent";
 import { Box, type Component } from "@mariozechner/pi-tui";
 import { code, component, flat, folded, prose } from "./lines.ts";
-import { logLines, statusLines, type ToolDetails } from "./tool-row.ts";
+import { hasFailures, logLines, statusLines, type ToolDetails } from "./tool-row.ts";
 
 const CODE_LINES = 4;
 const VALUE_LINES = 12;
@@ -63,7 +63,7 @@ function blockLines(entry: ConsoleEntry, expanded: boolean, width: number, theme
         ? []
         : [theme.fg("dim", "undefined")]
       : lead(name, text(valueText(json) || '""', "toolOutput", VALUE_LINES, name.length));
-  const clean = entry.counts.failed + entry.failedStages === 0;
+  const clean = !hasFailures(entry);
   return [
     ...heading,
     ...logLines(logs, expanded, width, theme),
@@ -78,7 +78,7 @@ function blockLines(entry: ConsoleEntry, expanded: boolean, width: number, theme
 export function drawConsoleBlock(data: unknown, expanded: boolean, theme: Theme): Component | undefined {
   const entry = data as ConsoleEntry | undefined;
   if (typeof entry?.typed !== "string") return undefined;
-  const flawed = entry.notOk || entry.counts.failed + entry.failedStages > 0;
+  const flawed = entry.notOk || hasFailures(entry);
   const background = entry.status !== "completed" ? "toolErrorBg" : flawed ? "toolPendingBg" : "toolSuccessBg";
   const box = new Box(1, 1, (text) => theme.bg(background, text));
   box.addChild(component((width) => blockLines(entry, expanded, width, theme)));

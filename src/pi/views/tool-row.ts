@@ -19,6 +19,7 @@ export interface ToolDetails {
   engine?: EngineName;
   counts: Counts;
   failedStages: number;
+  failedCalls?: number;
   usage: Usage;
   logs: string[];
   durationMs: number;
@@ -37,6 +38,10 @@ export function isFailure(details: unknown): boolean {
   return status === "failed" || status === "aborted";
 }
 
+export function hasFailures({ counts, failedStages, failedCalls = 0 }: ToolDetails): boolean {
+  return counts.failed + failedStages + failedCalls > 0;
+}
+
 /** State, children, cost and time. `flawed` marks a result that itself says `ok: false`. */
 export function statusLines(details: ToolDetails, width: number, theme: Theme, flawed = false): string[] {
   const { status, counts, usage, failedStages, durationMs, paused, runId } = details;
@@ -46,7 +51,7 @@ export function statusLines(details: ToolDetails, width: number, theme: Theme, f
   const states = {
     running: theme.fg("accent", paused ? "‖ paused" : "● running"),
     completed:
-      failed + failedStages > 0 || flawed
+      hasFailures(details) || flawed
         ? theme.fg("warning", flawed ? "! not ok" : "! ended with failures")
         : theme.fg("success", "✓"),
     failed: theme.fg("error", "✗ failed"),
