@@ -91,13 +91,16 @@ async function measure(host, way, feature, size) {
     await feature.work(pi, size, earlier);
     const ms = performance.now() - started;
     await sleep(300);
+    const { stallMs } = await gauge(world, pi.send);
+    // The HTTP client lets go of its last requests a second later.
+    await sleep(1500);
     const after = await gauge(world, pi.send);
     const flawed = world
       .runIds()
       .map((id) => readJson(join(world.runFile(id, "run.json"))))
       .find(({ status, counts }) => status !== "completed" || counts.failed > 0);
     if (flawed && !feature.fails) throw new Error(`A run did not succeed: ${flawed.error}`);
-    return { ms, stallMs: after.stallMs, keptMb: (after.heapUsed - before.heapUsed) / 2 ** 20 };
+    return { ms, stallMs, keptMb: (after.heapUsed - before.heapUsed) / 2 ** 20 };
   } finally {
     await world.close();
   }

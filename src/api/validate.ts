@@ -1,7 +1,7 @@
 import type * as z from "zod";
 import { nearest } from "./text.ts";
 
-export function pathOf(path: readonly PropertyKey[]): string {
+function pathOf(path: readonly PropertyKey[]): string {
   return path
     .map((key) => (typeof key === "number" ? `[${key}]` : `.${String(key)}`))
     .join("")

@@ -6,7 +6,7 @@ const FORGET_MS = 60_000;
 const MAX_PATIENCE = 32;
 
 /** How hard one provider may be pushed. A 429 narrows and pauses it for everyone; answers widen it again. */
-export class Pace {
+class Pace {
   /** Lets a waiting request see that others are getting through. */
   answered = 0;
   readonly #slots = new Slots(UNLIMITED);

@@ -8,7 +8,7 @@ function isSpace(text: string, index: number): boolean {
 }
 
 /** The words of `prompt` that its sibling's lacks; undefined if the two have too little in common to tell. */
-export function differingPart(prompt: string, sibling: string): string | undefined {
+function differingPart(prompt: string, sibling: string): string | undefined {
   if (prompt === sibling) return undefined;
   const shorter = Math.min(prompt.length, sibling.length);
   let start = 0;

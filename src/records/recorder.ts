@@ -10,7 +10,7 @@ import { SELF } from "./owner.ts";
 import { type Places, RUN_FILES } from "./places.ts";
 import { type ChildRecord, COUNTED_AS, type RunRecord, type TranscriptEvent } from "./types.ts";
 
-export const LEDGER_ENTRY = "codemode-runscope";
+const LEDGER_ENTRY = "codemode-runscope";
 
 export interface Span {
   runId: string;
