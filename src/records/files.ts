@@ -20,6 +20,8 @@ import { breathe } from "../api/breathe.ts";
 import { hasCode, unlessMissing } from "../api/errors.ts";
 
 const PRIVATE_FILE = 0o600;
+const writeLater = promisify(writeFile);
+const renameLater = promisify(rename);
 
 export function sha256(data: string | Uint8Array): string {
   return createHash("sha256").update(data).digest("hex");
@@ -59,13 +61,13 @@ export function writeWhole(path: string, data: string | Uint8Array): void {
 /** The same, off the main thread. */
 export async function writeWholeLater(path: string, text: string): Promise<void> {
   const draft = draftOf(path);
-  const write = (): Promise<void> => promisify(writeFile)(draft, text, { mode: PRIVATE_FILE });
+  const write = (): Promise<void> => writeLater(draft, text, { mode: PRIVATE_FILE });
   await write().catch((error) => {
     if (!hasCode(error, "ENOENT")) throw error;
     makeFolder(dirname(path));
     return write();
   });
-  await promisify(rename)(draft, path);
+  await renameLater(draft, path);
 }
 
 /** The text of a file that a person may have saved, without its BOM. Undefined if there is no such file. */
