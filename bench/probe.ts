@@ -1,5 +1,5 @@
 // Loaded into the Pi under test: the floors, and gauges for the event loop, the heap and the screen.
-import { writeFileSync } from "node:fs";
+import { renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 
 const done = { content: [{ type: "text", text: "done" }], details: {} };
@@ -48,8 +48,10 @@ export default function (pi) {
     handler(name, ctx) {
       clearInterval(timer);
       globalThis.gc();
-      const { heapUsed, rss } = process.memoryUsage();
-      writeFileSync(join(process.env.HOME, name), JSON.stringify({ stallMs, frames, heapUsed, rss }));
+      const { heapUsed } = process.memoryUsage();
+      const path = join(process.env.HOME, name);
+      writeFileSync(`${path}.tmp`, JSON.stringify({ stallMs, frames, heapUsed }));
+      renameSync(`${path}.tmp`, path);
       [stallMs, frames] = [0, []];
       let last = performance.now();
       const tick = () => {

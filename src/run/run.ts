@@ -1,4 +1,5 @@
 import { randomBytes } from "node:crypto";
+import { existsSync } from "node:fs";
 import { basename, join } from "node:path";
 import { onAbort, unlessAborted } from "../api/abort.ts";
 import { breathe } from "../api/breathe.ts";
@@ -325,7 +326,9 @@ export class Run implements LiveRun {
       neverStarted: !this.#execution,
       abandoned: ending.status === "completed" ? children.filter((child) => child.error === stopped.message) : [],
       notes: [...recorder.notes.values()],
-      journalError: this.#journalError,
+      journalError:
+        this.#journalError ??
+        (existsSync(join(recorder.folder, RUN_FILES.record)) ? undefined : "its record is missing"),
       maxOutputTokens: this.#maxOutputTokens,
     };
   }

@@ -49,7 +49,7 @@ export function summarize(report: Report, howToResume: (id: string) => string): 
   if (patches.length > 0)
     lines.push(`Saved patches: ${patches.slice(0, NAMED).join(", ")}${patches.length > NAMED ? ", …" : ""}`);
   if (journalError)
-    lines.push(`This run cannot be resumed: its journal could not be written (${oneLine(journalError, 200)}).`);
+    lines.push(`This run cannot be resumed: its files could not be written (${oneLine(journalError, 200)}).`);
   else if (report.error || failed.length + stages.length > 0)
     lines.push(`To keep the finished children and run only the rest, ${howToResume(run.id)}.`);
 

@@ -127,18 +127,18 @@ class Campaign {
     assert.deepEqual(list(join(world.agentDir, "codemode/worktrees")), []);
     assert.equal(world.git("worktree", "list").trim().split("\n").length, 1);
     await until(() => list(`/proc/${this.pi.pid}/task`).length <= this.threads + SPARE_THREADS);
-    if (held || event === "disk" || at === 0) await this.resume(drawn, name, runId);
+    if (held || event === "disk" || at === 0) await this.resume(drawn, name, runId, ran.value?.text);
     this.pi.events.length = 0;
   }
 
-  async resume(drawn, name, runId) {
+  async resume(drawn, name, runId, earlier = "") {
     const { world } = this;
     const kept = journalled(world, runId);
     world.model.reset();
     world.model.child = scriptOf({ children: drawn.children.map((child) => ({ ...child, steps: [] })) });
     const { text, isError } = await this.pi.run(undefined, { resume: runId });
-    // On a failing disk the run's own record may be missing.
-    if (isError && drawn.event === "disk" && text.includes("There is no run"))
+    // On a failing disk the run's own record may be missing, and its result has then said so.
+    if (isError && earlier.includes("cannot be resumed") && text.includes("There is no run"))
       return this.count("runs without a record");
     assert.equal(isError, false, text);
     assert.ok(!this.checkAnswers(text, name).includes(null), text);

@@ -104,6 +104,7 @@ interface SessionInternals {
 
 /**
  * Pi writes no session file before the first message, so a session of console runs alone would be lost on exit.
+ * Until then it also scans all entries on each append, which takes quadratic time in a large run.
  * There is no public way to make it. This uses private members, and a test pins them on both releases.
  */
 export function keepSessionOnDisk(ctx: ExtensionContext): void {

@@ -87,10 +87,8 @@ export async function runInConsole(
   const controller = new AbortController();
   const tellProgress = ctx.hasUI ? undefined : progressToStderr();
   let entry: ConsoleEntry | undefined;
-  if (inTerminal) {
-    keepSessionOnDisk(ctx);
-    consoleRuns.set(controller, { typed });
-  }
+  keepSessionOnDisk(ctx);
+  if (inTerminal) consoleRuns.set(controller, { typed });
 
   const running = runner.submit(
     {
