@@ -81,8 +81,9 @@ export interface Revision {
 export interface TreeDiffCall {
   base: string;
   cwd: string;
-  /** At a stage's end: names that state of the tree across resumed runs. */
-  keep?: { stage: StageRef; at: number };
+  stage: StageRef;
+  /** Names this point of the stage across resumed runs. */
+  point: string;
 }
 
 export interface SpawnCall {
@@ -100,6 +101,10 @@ export interface SpawnCall {
   after: number;
   /** The worktree child whose patch this one starts from. */
   revises?: string;
+  /** It is a `sharesTree` stage's own child. */
+  edits?: boolean;
+  /** In the gate of a `sharesTree` stage: the `origin` of the draft. Equal requests about other drafts are other work. */
+  judges?: string;
   /** In a `sharesTree` stage: the draft that the gate sent back, by its `origin`, and why. */
   revision?: Revision;
   /** What `cwd` is relative to. Default: the session's directory. */

@@ -90,7 +90,7 @@ export class Children {
       typeof agent === "string" ? agent : undefined,
       placement?.stage,
     );
-    const child: Child = { record, controller, refine, revision: call.revision, looks: [] };
+    const child: Child = { record, controller, refine, call, looks: [] };
     const span: Span = {
       runId: placement?.workflow ?? record.runId,
       spanId: record.runId,
@@ -106,7 +106,7 @@ export class Children {
       const draft = this.#drafts.get(call.revises ?? "");
       const plan = await this.#planner.plan(call, controller.signal, draft?.origin);
       record.model = plan.model.name;
-      claims = [journal, placement?.journal].flatMap((each) => each?.claim(plan.key) ?? []);
+      claims = [journal, placement?.journal].flatMap((each) => each?.claim(plan.key + (call.judges ?? "")) ?? []);
       const earlier = await replay(child, claims, call.after);
       reply = earlier
         ? {
@@ -156,11 +156,12 @@ export class Children {
     const cached = cache && (await fromCache(child, plan, occurrence, this.#setup));
     if (cached) return this.#reuse(child, claims, { at: Date.now(), result: cached }, "cached");
 
+    if (child.call.edits) for (const claim of claims) claim.beginEdit();
     const reply = this.#conclude(child.record, await fromModel(child, plan, this.#setup, draft));
     const { result, at } = reply;
     if (!result.ok) return reply;
     const redone = claims.some(({ resumes }) => resumes) || undefined;
-    const finished = { at, result, redone, repository: child.record.repository, revision: child.revision };
+    const finished = { at, result, redone, repository: child.record.repository, revision: child.call.revision };
     for (const claim of claims) claim.commit(finished);
     try {
       if (cache && !child.steered)

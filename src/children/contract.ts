@@ -56,9 +56,11 @@ function describeTool(parameters: object): string {
 
 /** JSON Schema drops a pattern's flags, so zod checks its own patterns and formats. */
 function withoutPatterns(schema: object): object {
-  return JSON.parse(JSON.stringify(schema), (key, value) =>
-    (key === "pattern" || key === "format") && typeof value === "string" ? undefined : value,
-  );
+  return JSON.parse(JSON.stringify(schema), (key, value) => {
+    if ((key === "pattern" || key === "format") && typeof value === "string") return undefined;
+    // Without their patterns, several branches may match.
+    return Array.isArray(value?.oneOf) ? { ...value, oneOf: undefined, anyOf: value.oneOf } : value;
+  });
 }
 
 /** Throws for a malformed schema. */

@@ -1,6 +1,6 @@
 import { parseJson } from "./normalize.ts";
 
-/** Prose is full of arrays and empty braces (`string[]`, `- [ ]`, `[1]`), so these count only when set apart from it. */
+/** Prose is full of brackets (`string[]`, `- [ ]`, `[1]`, `row["id"]`), and those count only when set apart from it. */
 function standsApart(text: string, start: number, end: number): boolean {
   const before = text.slice(Math.max(0, start - 40), start);
   return /(^|\n|:\s|```\w*)[ \t]*$/.test(before) && /^\.?[ \t]*(\r?\n|```|$)/.test(text.slice(end, end + 40));
@@ -24,7 +24,8 @@ function bracketed(text: string): string[] | undefined {
     // A cut-off answer holds whole inner values, and none of them is the answer.
     if (depth > 0) return undefined;
     const span = text.slice(open.index, at);
-    if (/^\{\s*"/.test(span) || standsApart(text, open.index, at)) spans.push(span);
+    const isProse = /^[\s\d,[\]{}-]*$/.test(span) || /[\w)\]]\[/.test(text.charAt(open.index - 1) + span[0]);
+    if (!isProse || standsApart(text, open.index, at)) spans.push(span);
     opening.lastIndex = at;
   }
   return spans;

@@ -49,7 +49,13 @@ export async function fromModel(child: Child, plan: Plan, services: Services, dr
   if (!plan.options.worktree) return work(child, plan, plan, services);
 
   const { places } = recorder;
-  const { worktree, cwd } = await openWorktree(places, child.record.runId, plan.cwd, draft);
+  const { worktree, cwd } = await openWorktree(
+    places,
+    child.record.runId,
+    plan.cwd,
+    () => gate.mayRunPrograms(child.controller.signal),
+    draft,
+  );
   const copy = { path: worktreePath(places, worktree), of: worktree.repository };
   gate.copies.add(copy);
   const ending = await work(child, plan, { cwd, copy }, services);
@@ -60,7 +66,7 @@ export async function fromModel(child: Child, plan: Plan, services: Services, dr
     if (ignored.length > 0)
       recorder.note(
         "worktree",
-        `Files that git ignores are in no patch, and went with their worktree: ${ignored.join(", ")}`,
+        `Files that git ignores or that are in a submodule are in no patch, and went with their worktree: ${ignored.join(", ")}`,
       );
     return ending;
   } catch (error) {

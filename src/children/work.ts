@@ -1,7 +1,7 @@
 import { Countdown } from "../api/countdown.ts";
 import { type ChatTool, textOf } from "../api/host.ts";
 import { LIMITS } from "../api/limits.ts";
-import type { Revision } from "../api/protocol.ts";
+import type { SpawnCall } from "../api/protocol.ts";
 import { formatDuration, oneLine } from "../api/text.ts";
 import { addUsage } from "../api/usage.ts";
 import type { Recorder } from "../records/recorder.ts";
@@ -26,7 +26,7 @@ export interface Child {
   record: ChildRecord;
   controller: AbortController;
   refine?(value: unknown): Promise<string[]>;
-  revision?: Revision;
+  call: SpawnCall;
   /** Set while it talks to its model. */
   conversation?: Conversation;
   /** The text that is streaming in. */

@@ -1,8 +1,7 @@
 import { execFile } from "node:child_process";
-import { copyFile, mkdtemp, rm, stat, utimes } from "node:fs/promises";
-import { devNull, tmpdir } from "node:os";
-import { join, resolve } from "node:path";
-import { hasCode, unlessMissing } from "../api/errors.ts";
+import { devNull } from "node:os";
+import { resolve } from "node:path";
+import { hasCode } from "../api/errors.ts";
 
 /** The user's diff settings must not change a patch, and no diff program of theirs should run. */
 export const PLAIN_DIFF = [
@@ -11,7 +10,6 @@ export const PLAIN_DIFF = [
   "--no-ext-diff",
   "--no-textconv",
   "--no-relative",
-  "--ignore-submodules=dirty",
   "--src-prefix=a/",
   "--dst-prefix=b/",
   "-U3",
@@ -53,26 +51,6 @@ export function git(cwd: string, args: string[], { env, maxBytes }: GitOptions =
   });
 }
 
-/**
- * Settings that switch off the repository's filters, which are programs too. Git LFS as it installs itself stays.
- * They go in the environment, since `-c` cannot carry every name.
- */
-export async function withoutFilters(cwd: string): Promise<Record<string, string>> {
-  const names = splitNames(await git(cwd, ["config", "--list", "-z"])).flatMap((setting) => {
-    const [, name, command = ""] = /^filter\.(.+)\.(?:clean|smudge|process)\n([\s\S]*)$/.exec(setting) ?? [];
-    return name === undefined || /^git-lfs [\w-]+( --skip)?( -- %f)?$/.test(command) ? [] : [name];
-  });
-  const keys = names.flatMap((name) =>
-    ["clean", "smudge", "process", "required"].map((key) => `filter.${name}.${key}`),
-  );
-  const given = Number(process.env.GIT_CONFIG_COUNT ?? 0);
-  const settings = keys.flatMap((key, index) => [
-    [`GIT_CONFIG_KEY_${given + index}`, key],
-    [`GIT_CONFIG_VALUE_${given + index}`, ""],
-  ]);
-  return { ...Object.fromEntries(settings), GIT_CONFIG_COUNT: `${given + keys.length}` };
-}
-
 export interface Repository {
   root: string;
   /** From the root to the directory that was asked about. */
@@ -102,38 +80,6 @@ export async function findRepository(cwd: string): Promise<Repository | undefine
   }
 }
 
-type Git = (args: string[], maxBytes?: number) => Promise<string>;
-
-/** Runs git commands against a copy of the index, so that the user's stays as it was. */
-export async function withScratchIndex<T>(repository: Repository, work: (run: Git) => Promise<T>): Promise<T> {
-  const unfiltered = await withoutFilters(repository.root);
-  const folder = await mkdtemp(join(tmpdir(), "pi-codemode-index-"));
-  const env = { ...unfiltered, GIT_INDEX_FILE: join(folder, "index") };
-  try {
-    const original = await stat(repository.index).catch(unlessMissing);
-    if (original) {
-      await copyFile(repository.index, env.GIT_INDEX_FILE);
-      // Git rereads files as new as the index. With a fresh date it would miss an edit made just after `git add`.
-      await utimes(env.GIT_INDEX_FILE, original.atime, new Date(original.mtimeMs - 1000));
-    }
-    return await work((args, maxBytes) => git(repository.root, args, { env, maxBytes }));
-  } finally {
-    await rm(folder, { recursive: true, force: true });
-  }
-}
-
 export function splitNames(output: string): string[] {
   return output.split("\0").filter((name) => name !== "");
-}
-
-/** Untracked folders that are repositories of their own. Git would add a pointer to each, or fail. */
-export async function nestedRepositories(run: Git): Promise<string[]> {
-  return splitNames(await run(["ls-files", "-z", "--others", "--exclude-standard"])).filter((name) =>
-    name.endsWith("/"),
-  );
-}
-
-export async function addAll(run: Git, ...options: string[]): Promise<void> {
-  const left = (await nestedRepositories(run)).map((folder) => `:(exclude,literal)${folder}`);
-  await run(["add", "--all", ...options, "--", ...left]);
 }

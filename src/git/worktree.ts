@@ -6,16 +6,9 @@ import { Slots } from "../api/slots.ts";
 import { listFolder, makeFolder, readJson, writeWhole } from "../records/files.ts";
 import { isAlive, type Owner, SELF } from "../records/owner.ts";
 import type { Places } from "../records/places.ts";
-import {
-  addAll,
-  findRepository,
-  git,
-  nestedRepositories,
-  PLAIN_DIFF,
-  splitNames,
-  withoutFilters,
-  withScratchIndex,
-} from "./git.ts";
+import { findRepository, git, PLAIN_DIFF, splitNames } from "./git.ts";
+import { filterSettings, trustPrograms } from "./programs.ts";
+import { addAll, type Git, nestedRepositories, withScratchIndex } from "./scratch-index.ts";
 
 /** Written before the worktree is made, so that a later process can finish the job after a crash. */
 export interface Worktree extends Owner {
@@ -26,6 +19,8 @@ export interface Worktree extends Owner {
   base: string;
   /** The repository's branches before the child began. */
   branches?: string[];
+  /** Git may run the repository's filters. */
+  trusted?: boolean;
   /** Until the checkout is whole, its missing files are not the child's deletions. */
   ready: boolean;
 }
@@ -33,7 +28,7 @@ export interface Worktree extends Owner {
 export interface Changes {
   patchPath?: string;
   changedFiles: string[];
-  /** What the child made and git ignores. */
+  /** What the child made and no patch can hold. */
   ignored?: string[];
 }
 
@@ -69,11 +64,13 @@ export async function openWorktree(
   places: Places,
   childId: string,
   cwd: string,
+  mayRun: () => Promise<boolean>,
   draft?: string,
 ): Promise<{ worktree: Worktree; cwd: string }> {
   const repository = await findRepository(cwd);
   if (!repository) throw new Error(`worktree: true needs a git repository, and ${cwd} is not in one.`);
-  const base = await withScratchIndex(repository, async (run) => {
+  const trusted = await trustPrograms(repository.root, mayRun);
+  const base = await withScratchIndex(repository, trusted, async (run) => {
     await addAll(run);
     const tree = (await run(["write-tree"])).trim();
     const parent = repository.head ? ["-p", repository.head] : [];
@@ -89,6 +86,7 @@ export async function openWorktree(
     repository: repository.root,
     base,
     branches,
+    trusted,
     ready: false,
   };
   const path = worktreePath(places, worktree);
@@ -97,7 +95,7 @@ export async function openWorktree(
     await administration.run(undefined, () =>
       git(repository.root, ["worktree", "add", "--detach", "--no-checkout", path, base]),
     );
-    const env = await withoutFilters(path);
+    const env = await filterSettings(path, trusted);
     await git(path, ["reset", "--hard", "--quiet", "--no-recurse-submodules"], { env });
     if (draft) await git(path, ["apply", "--whitespace=nowarn", draft], { env });
     await mkdir(join(path, repository.prefix), { recursive: true });
@@ -110,19 +108,27 @@ export async function openWorktree(
   return { worktree, cwd: join(path, repository.prefix) };
 }
 
+/** What a patch cannot hold: ignored files, and whatever is in the folder of a submodule. */
+async function leftOut(path: string, run: Git): Promise<string[]> {
+  const left = splitNames(await run(["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"]));
+  for (const entry of splitNames(await run(["ls-files", "-z", "--stage"]))) {
+    const name = entry.slice(entry.indexOf("\t") + 1);
+    if (entry.startsWith("160000") && (await listFolder(join(path, name))).length > 0) left.push(`${name}/`);
+  }
+  return left;
+}
+
 async function savePatch(places: Places, worktree: Worktree): Promise<Changes> {
   const path = worktreePath(places, worktree);
   const repository = await findRepository(path);
   // Without its own .git the folder would count as part of whatever repository is around it.
   if (repository?.prefix !== "") throw new Error("it is no longer a git worktree");
   // A scratch index, since a killed git may have left the real one locked.
-  return withScratchIndex(repository, async (run) => {
+  return withScratchIndex(repository, worktree.trusted === true, async (run) => {
     // A package that the child began with `git init` is files like any others.
     for (const folder of await nestedRepositories(run)) await rm(join(path, folder, ".git"), { recursive: true });
     await run(["add", "--all"]);
-    const ignored = splitNames(
-      await run(["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"]),
-    );
+    const ignored = await leftOut(path, run);
     const staged = [...PLAIN_DIFF, "--cached", "--no-renames", worktree.base];
     const changedFiles = splitNames(await run([...staged, "--name-only", "-z"]));
     if (changedFiles.length === 0) return { changedFiles, ignored };

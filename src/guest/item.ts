@@ -24,7 +24,7 @@ export async function runItem(
   stage: Stage,
   scope: Scope,
   item: Item | undefined,
-  beforeGate?: () => Promise<void>,
+  beforeGate?: (point: string) => Promise<void>,
 ): Promise<StageOutcome> {
   const { id, prompt, needs, foreach, gate, maxGateAttempts, retries, sharesTree, ...options } = stage;
   const started = Date.now();
@@ -53,7 +53,12 @@ export async function runItem(
   /** Resolves to why no answer came, or leaves the answer in `last`. */
   const answer = async (text: string, revision?: Revision): Promise<StageFailure | undefined> => {
     const send = prepareChild({ ...options, prompt: text, text: true }, scope);
-    const more = { base: flow.ctx.cwd, revision, revises: options.worktree ? last?.result.runId : undefined };
+    const more = {
+      base: flow.ctx.cwd,
+      edits: sharesTree,
+      revision,
+      revises: options.worktree ? last?.result.runId : undefined,
+    };
     for (let left = retries ?? 0; ; left--) {
       const reply = await withTreeShare<SpawnReply | StageFailure>(
         scope,
@@ -87,8 +92,10 @@ export async function runItem(
       // The tree holds a replayed draft's revision by now, so the gate judges that one.
       let ruling: Ruling = { feedback: revisedWith };
       if (revisedWith === undefined || isFinal) {
-        await beforeGate?.();
+        await beforeGate?.(origin);
+        scope.judges = sharesTree ? origin : undefined;
         ruling = await judge(flow, stage, scope, () => gate(outcome, flow.ctx));
+        scope.judges = undefined;
       }
       const { feedback, error } = ruling;
       if (error) return finish(flow.signal?.aborted ? cancelled() : failure("gate_failed", error));

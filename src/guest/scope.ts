@@ -17,6 +17,8 @@ export interface Scope {
   usage?: Usage;
   /** When the last edit of the tree that this place follows ended. */
   after: number;
+  /** While a `sharesTree` stage's gate runs: the draft that it judges. */
+  judges?: string;
   /** By `runDir`: how each workflow that ran here moved `after`. */
   workflows?: Map<string, { from: number; to: number }>;
 }

@@ -46,6 +46,7 @@ export function prepareChild(options: SpawnOptions, scope: Scope): (more?: Parti
   const scopes = lineage(scope);
   const signals = [signal, ...scopes.map((each) => each.signal)].filter(isSignal);
   request.stage = scopes.find((each) => each.stage)?.stage;
+  request.judges = scopes.find((each) => each.judges)?.judges;
   request.after = scope.after;
 
   return async (more) => {

@@ -1,5 +1,4 @@
 import { messageOf } from "../api/errors.ts";
-import type { TreeDiffCall } from "../api/protocol.ts";
 import { Slots } from "../api/slots.ts";
 import type { Stage, StageOutcome, StageSuccess } from "../api/types.ts";
 import { noUsage } from "../api/usage.ts";
@@ -28,8 +27,12 @@ async function runAlone(flow: Flow, stage: Stage, scope: Scope): Promise<StageOu
   if (!(await tree.take(flow.signal, WHOLE_TREE))) return cancelled();
   const own = new Slots(WHOLE_TREE);
   scope.tree = own;
-  const readDiff = async (keep?: TreeDiffCall["keep"]): Promise<void> => {
-    const diff = await call<string>("treeDiff", { base: flow.ctx.cwd, cwd: stage.cwd ?? ".", keep }, scope);
+  const readDiff = async (point: string): Promise<void> => {
+    const diff = await call<string>(
+      "treeDiff",
+      { base: flow.ctx.cwd, cwd: stage.cwd ?? ".", stage: scope.stage, point },
+      scope,
+    );
     setOwn(flow.ctx.treeDiffs, stage.id, diff);
   };
   try {
@@ -37,7 +40,7 @@ async function runAlone(flow: Flow, stage: Stage, scope: Scope): Promise<StageOu
     // Children that the gate left running end before anyone else gets the tree.
     await own.take(undefined, WHOLE_TREE);
     own.give(WHOLE_TREE);
-    return await readDiff({ stage: { workflow: flow.id, id: stage.id }, at: scope.after }).then(
+    return await readDiff(`end ${scope.after}`).then(
       () => outcome,
       (error) => (outcome.ok ? { ...outcome, ok: false, kind: "crashed", error: messageOf(error) } : outcome),
     );
@@ -58,7 +61,12 @@ async function listItems(flow: Flow, foreach: NonNullable<Stage["foreach"]>, sco
   );
 }
 
-async function runItems(flow: Flow, stage: Stage, scope: Scope, readDiff?: () => Promise<void>): Promise<StageOutcome> {
+async function runItems(
+  flow: Flow,
+  stage: Stage,
+  scope: Scope,
+  readDiff?: (point: string) => Promise<void>,
+): Promise<StageOutcome> {
   const { after } = scope;
   // A stage that holds the tree runs alone. If it waited for a slot, it would wait for items that wait for the tree.
   const slots = stage.sharesTree ? new Slots(1) : flow.slots;

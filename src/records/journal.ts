@@ -13,7 +13,10 @@ export interface Finished {
   redone?: boolean;
 }
 
-/** The working tree's diff at the end of a `sharesTree` stage. */
+/** In place of a tree's name: a child has begun to edit it. */
+const EDITING = "editing";
+
+/** The working tree's diff, as a gate saw it or a `sharesTree` stage left it. */
 interface TreeLine {
   version: 1;
   tree: string;
@@ -32,6 +35,8 @@ export interface Claim {
   resumes: boolean;
   occurrence: number;
   earlier: (Finished & { revisedWith?: string }) | undefined;
+  /** Before a child of a `sharesTree` stage starts. */
+  beginEdit(): void;
   commit(finished: Finished): void;
   /** After a failure. The next equal request, which is its retry, gets the same place. */
   release(): void;
@@ -56,7 +61,10 @@ export class Journal {
     await readLines<Line | TreeLine>(path, (line) => {
       if (line.version > 1) throw new Error(`${path} was written by a newer release. Update pi-subagent-codemode.`);
       if ("tree" in line) {
-        this.keepTree(line.tree, line.diff);
+        // Deleted first, so that the map keeps the order of the states.
+        this.#trees.delete(line.tree);
+        this.#trees.set(line.tree, line.diff);
+        this.#write(line);
         return;
       }
       if (typeof line.key !== "string" || line.result?.ok !== true || typeof line.result.text !== "string") return;
@@ -76,6 +84,7 @@ export class Journal {
       resumes: this.#inherited.size > 0,
       occurrence,
       earlier,
+      beginEdit: () => this.#write({ version: 1, tree: EDITING, diff: "" }),
       commit: (finished) => {
         const { at, result, repository, revision, redone } = finished;
         if (finished !== earlier)
@@ -85,15 +94,20 @@ export class Journal {
     };
   }
 
-  /** The diff that a stage left, provided that the tree is now as some stage left it and so has no one else's edits. */
+  /** The diff that the earlier run saw at this point, unless somebody else has changed the tree since. */
   earlierTree(tree: string, now: string): string | undefined {
+    const states = [...this.#trees.keys()];
     const earlier = this.#trees.get(tree);
-    return earlier !== undefined && [...this.#trees.values()].includes(now) ? earlier : undefined;
+    if (earlier === undefined) return undefined;
+    if (states.slice(states.indexOf(tree)).some((state) => state !== EDITING && this.#trees.get(state) === now))
+      return earlier;
+    // An edit that was cut short left no diff to compare with, so it has to do that the changed files still are.
+    const files = earlier.match(/^diff --git .*\n/gm) ?? [];
+    return states.at(-1) === EDITING && files.every((file) => now.includes(file)) ? earlier : undefined;
   }
 
   keepTree(tree: string, diff: string): void {
     if (this.#trees.get(tree) !== diff) this.#write({ version: 1, tree, diff });
-    this.#trees.set(tree, diff);
   }
 
   close(): void {

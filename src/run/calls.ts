@@ -194,17 +194,22 @@ export class Calls {
     }
   }
 
-  async #treeDiff({ base, cwd, keep }: TreeDiffCall, signal: AbortSignal): Promise<string> {
+  async #treeDiff({ base, cwd, stage, point }: TreeDiffCall, signal: AbortSignal): Promise<string> {
     const { host, recorder, journal } = this.#setup;
     const directory = resolve(host.cwd, base, cwd);
+    const gate = this.#gate();
     const { treeDiff } = await import("../git/tree-diff.ts");
-    const now = await treeDiff(directory, (path) => this.#gate().mayRead(path, signal, host.cwd));
+    const now = await treeDiff(
+      directory,
+      (path) => gate.mayRead(path, signal, host.cwd),
+      () => gate.mayRunPrograms(signal),
+    );
     if (now === undefined)
       recorder.note("treeDiff", `${directory} is not in a git repository, so ctx.treeDiffs is empty.`);
-    if (!keep || now === undefined) return now ?? "";
+    if (now === undefined) return "";
     // By now a replayed stage's tree has later stages' edits too, which would change the prompts that quote its diff.
-    const journals = [journal, this.workflows?.place(keep)?.journal].flatMap((each) => each ?? []);
-    const tree = `${keep.stage.id} ${keep.at}`;
+    const journals = [journal, this.workflows?.place({ stage })?.journal].flatMap((each) => each ?? []);
+    const tree = `${stage.id} ${point}`;
     const [diff = now] = journals.flatMap((each) => each.earlierTree(tree, now) ?? []);
     for (const each of journals) each.keepTree(tree, diff);
     return diff;

@@ -177,10 +177,19 @@ export class ToolGate {
     const target = tool.name === "write" ? undefined : targetOf(tool.name, args, cwd);
     const [path] = [...this.copies].flatMap((copy) => (target && moved(target, copy.path, copy.of)) ?? []);
     if (!path || !existsSync(path)) return;
-    const allowed = /^(read|edit)$/.test(tool.name)
-      ? await this.mayRead(path, signal, cwd)
-      : !(await this.call(tool, { ...(args as object), path }, signal, cwd)).isError;
-    if (!allowed) throw new Error(`This is a copy of ${path}, on which the session turns the call down.`);
+    if (/^(read|edit)$/.test(tool.name)) {
+      if (await this.mayRead(path, signal, cwd)) return;
+      throw new Error(`This is a copy of ${path}, which the session does not let the model read.`);
+    }
+    const { isError, content } = await this.call(tool, { ...(args as object), path }, signal, cwd);
+    if (isError) throw new Error(textOf(content));
+  }
+
+  /** Whether git may run the repository's own programs, such as filters. For the model that is as good as a shell. */
+  async mayRunPrograms(signal: AbortSignal): Promise<boolean> {
+    const { byModel, toolbox } = this.#setup;
+    const about = "// git, with this repository's filters and submodules";
+    return !byModel || (!this.#readOnly && (await toolbox.whyNoShell(about, signal)) === undefined);
   }
 
   #all(audience: Audience): Tool[] {

@@ -142,7 +142,7 @@ test("neither a worktree nor context files get around a hook that guards a folde
   world.model.child = ({ results }) => (results.length > 0 ? results.join("|") : { calls });
   const pi = await startPi(world, GUARDS, { GUARD: "block" });
   expect((await pi.value('await spawn({ prompt: "x", text: true, worktree: true })')).text).toMatch(
-    /down\.\|.*down\.\|public$/,
+    /model read\.\|.*blocked.*\|public$/,
   );
   expect(
     (await pi.value('await spawn({ prompt: "x", text: true, cwd: "private", includeContextFiles: true })')).kind,

@@ -116,6 +116,35 @@ describe.each(SETUPS)("never paying twice on Pi $host in the $engine engine", ({
     expect(sent()).toEqual(["last", expect.stringMatching(/^see /)]);
   });
 
+  test("replays a gate's critic with the draft that it judged", async () => {
+    const verdicts = ["bad", "good"];
+    it.model.child = ({ prompt }) => (prompt === "critic" ? verdicts.shift() : "draft");
+    const gate = 'async () => (await spawn({ prompt: "critic", text: true })).text === "good" || { revise: "again" }';
+    await it.pi.value(
+      on(`(await runWorkflow({ name: "w", stages: [{ id: "a", prompt: "p", sharesTree: true, gate: ${gate} }] })).ok`),
+    );
+    expect([sent().length, await resume(), sent()]).toEqual([4, true, []]);
+  });
+
+  test("after a cancel in the middle of an edit, runs that edit alone; after a revert, looks again", async () => {
+    building();
+    const { child } = it.model;
+    it.model.child = (request) => (request.prompt === "c.txt" && request.turn === 1 ? NEVER : child(request));
+    const stages = `{ id: "a", prompt: "x.txt", ${EDITS}, gate: (_, ctx) => !ctx.treeDiffs.a.includes("y.txt") },
+      { id: "b", prompt: (ctx) => ctx.treeDiffs.a + " y.txt", ${EDITS} }, { id: "c", prompt: "c.txt", ${EDITS} },
+      { id: "d", prompt: (ctx) => "see " + ctx.treeDiffs.c }`;
+    const running = it.pi.run(on(`(await runWorkflow({ name: "w", stages: [${stages}] })).ok`));
+    await until(() => it.world.has("c.txt"));
+    await it.pi.send("abort");
+    it.pi.lastRunId = (await running).details.runId;
+    await until(() => it.model.open === 0);
+    sent();
+    building();
+    expect([await resume(), sent()]).toEqual([true, ["c.txt", expect.stringMatching(/^see /)]]);
+    rmSync(join(it.world.cwd, "c.txt"));
+    expect([await resume(), sent()]).toEqual([true, [expect.not.stringContaining("c.txt")]]);
+  });
+
   test("takes up a workflow of the same run without editing again", async () => {
     building("last");
     const code = `const spec = { name: "w", stages: [{ id: "a", prompt: "plan" }, { id: "b", prompt: "p", foreach: [1, 2], sharesTree: true }, { id: "c", prompt: "last" }] };

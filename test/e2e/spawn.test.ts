@@ -166,7 +166,7 @@ describe.each(HOSTS)("spawn on Pi %s", (host) => {
 
   test("takes patterns as JavaScript means them", async () => {
     it.model.child = () => ({ answer: { value: "ABC-1" } });
-    const schemas = String.raw`[z.string().regex(/^[a-z]+-\d$/i), { type: "string", pattern: "^[A-Z]+\\-" }, z.string().regex(/^x/)]`;
+    const schemas = String.raw`[z.xor([z.string().regex(/^[a-z]+-\d$/i), z.email()]), { type: "string", pattern: "^[A-Z]+\\-" }, z.string().regex(/^x/)]`;
     const code = `(await Promise.all(${schemas}.map((outputSchema) => spawn({ prompt: "p", outputSchema })))).map((r) => r.ok)`;
     expect(await it.pi.value(code)).toEqual([true, true, false]);
   });
@@ -222,7 +222,7 @@ describe.each(HOSTS)("spawn on Pi %s", (host) => {
 
   test.each([
     { status: 401, error: "Incorrect API key" },
-    { status: 429, error: "You exceeded your current quota" },
+    { status: 429, error: "You exceeded your current quota", headers: { "retry-after": "1" } },
   ])("fails the waiting siblings at once on $error", async (failure) => {
     it.model.child = ({ model }) => (model === "main" ? failure : "other provider");
     const { text } = await it.pi.run(

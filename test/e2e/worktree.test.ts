@@ -70,19 +70,43 @@ describe.each(HOSTS)("worktrees on Pi %s", (host) => {
     expectUntouched();
   });
 
-  test("an untracked repository in the project is left out, and no filter program runs", async () => {
+  test("an untracked repository in the project is left out", async () => {
     const { world, pi } = await begin();
     world.git("init", "-q", "scratch");
     world.write("scratch/s.txt", "s");
-    world.write(".git/info/attributes", "* filter=x=y");
-    for (const step of ["clean", "smudge"]) world.git("config", `filter.x=y.${step}`, `touch ${world.cwd}/ran; cat`);
-    world.git("config", "filter.x=y.required", "true");
     const stages =
       '{ id: "a", prompt: "true", sharesTree: true }, { id: "b", prompt: "echo n > n.txt", tools: ["bash"], worktree: true }';
     expect((await pi.value(`await runWorkflow({ name: "w", stages: [${stages}] })`)).outcomes.b.changedFiles).toEqual([
       "n.txt",
     ]);
-    expect(world.has("ran")).toBe(false);
+  });
+
+  test("git's filters run only where the model may run programs", async () => {
+    const { world, pi } = await begin();
+    for (const step of ["clean", "smudge"])
+      world.git("config", `filter.x=y.${step}`, `touch ${world.home}/ran; tr a-z n-za-m`);
+    const narrow = await startPi(world, ["--tools", "read,write,codemode"]);
+    const code = 'await spawn({ prompt: "p", text: true, worktree: true, tools: ["write"] })';
+    world.model.child = ({ turn }) =>
+      turn > 0 ? "done" : { calls: [{ name: "write", args: { path: "new.sec", content: "plain" } }] };
+    world.write(".git/info/attributes", "*.sec filter=x=y");
+    expect((await narrow.value(code)).ok).toBe(true);
+    world.write("old.sec", "old");
+    expect((await narrow.value(code)).error).toContain("old.sec needs a git filter");
+    expect(list(world.home)).not.toContain("ran");
+    world.git("apply", (await pi.value(code)).patchPath);
+    expect(world.read("new.sec")).toBe("plain");
+  });
+
+  test("edits in a submodule show in a tree diff, and are named when a worktree loses them", async () => {
+    const { world, pi } = await begin();
+    world.git("clone", "-q", ".", "../library");
+    world.git("-c", "protocol.file.allow=always", "submodule", "add", "-q", "../library", "lib");
+    const stages = `{ id: "a", prompt: "echo x > lib/a.txt", tools: ["bash"], sharesTree: true, gate: (_, ctx) => ctx.treeDiffs.a.includes("-dirty") },
+      { id: "b", prompt: "echo x > lib/n.txt", tools: ["bash"], worktree: true }`;
+    expect((await pi.run(`(await runWorkflow({ name: "w", stages: [${stages}] })).ok`)).text).toMatch(
+      /^true\n\nNote: .*submodule.*lib\//,
+    );
   });
 
   test("an absolute path into the project means the child's copy", async () => {

@@ -32,7 +32,9 @@ test("a JSON object is found in prose, and no part of a cut-off one is", () =>
 test.each([
   ["`args: string[]` is never checked", undefined],
   ["I could not open it.\n- [ ] retry later", undefined],
-  ['The files: ["a"]', ["a"]],
+  ['It reads row["id"] twice', undefined],
+  ['My guess:\n[]\nBut they are ["b"].', undefined],
+  ['The files are `["a"]`, I think.', ["a"]],
   ["None.\n```json\n[]\n```\nThat is all.", []],
 ])("asked for an array, the message %j gives %j", (text, value) => {
   expect(makeContract({ type: "array" }).judgeText(text).value).toEqual(value);
