@@ -86,12 +86,16 @@ class Campaign {
     let struck;
     let held = false;
     model.reset();
-    model.child = (request) => {
+    model.child = async (request) => {
       if (model.requests.length === at + 1 && !/none|disk/.test(event)) {
         held = true;
         if (event !== "timeout") struck = this.moment(at % 2 === 1).then(() => this.strike(event));
       }
-      return held ? NEVER : script(request);
+      if (held) return NEVER;
+      // An answer that is still in its delay is held back too, or it could complete after the calm moment.
+      const { delayMs, ...reply } = script(request);
+      if (delayMs) await sleep(delayMs);
+      return held ? NEVER : reply;
     };
     if (event === "disk") write(join(world.home, "disk-fails"), "");
     const [ran] = await Promise.allSettled([
