@@ -70,6 +70,7 @@ async function measure(
   target: number,
   maxEce: number,
 ): Promise<Outcome> {
+  if (out === csv) throw new Error("--out names the labelled file itself.");
   if (/true.?label/i.test(readText(out)?.slice(0, 4096) ?? "") && !out.endsWith(".json"))
     throw new Error(`--out names ${out}, which holds labels. It takes the calibration's own file.`);
   const taxonomy = readTaxonomy(at.taxonomies, name);

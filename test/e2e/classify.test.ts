@@ -84,6 +84,8 @@ describe.each(SETUPS)("classify on Pi $host with $model", ({ host, model }) => {
       stdout: expect.stringContaining("Accuracy 0.0%"),
     });
     expect(readJson(join(it.world.home, "other.json")).autoRouteAt).toBeNull();
+    it.world.write("odd.json", GOOD);
+    expect([(await cli("odd.json", "--out", "odd.json")).code, it.world.read("odd.json")]).toEqual([2, GOOD]);
     expect([(await cli("other.csv", "--out", "labels.csv")).code, it.world.read("labels.csv")]).toEqual([2, GOOD]);
   });
 
