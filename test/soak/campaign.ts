@@ -92,10 +92,10 @@ class Campaign {
         if (event !== "timeout") struck = this.moment(at % 2 === 1).then(() => this.strike(event));
       }
       if (held) return NEVER;
-      // An answer that is still in its delay is held back too, or it could complete after the calm moment.
+      // For a calm moment, an answer that is still in its delay is held back too. Otherwise it races the cancel.
       const { delayMs, ...reply } = script(request);
       if (delayMs) await sleep(delayMs);
-      return held ? NEVER : reply;
+      return held && at % 2 === 1 ? NEVER : reply;
     };
     if (event === "disk") write(join(world.home, "disk-fails"), "");
     const [ran] = await Promise.allSettled([
