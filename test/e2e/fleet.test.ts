@@ -37,7 +37,6 @@ describe.each(HOSTS)("the fleet view on Pi %s", (host) => {
     terminal.type("stuck");
     await terminal.gone("steered");
     await terminal.press(["End", "C-x"], "⊘ stuck");
-    await terminal.press(["C-t"], /◆ +stuck +█+/);
     await terminal.press(["C-c"], "heard be brief,aborted");
 
     await terminal.quit();
@@ -61,6 +60,8 @@ describe.each(HOSTS)("the fleet view on Pi %s", (host) => {
     await terminal.see(/✓ one[\s\S]*○ two/);
     expect(world.model.requests).toHaveLength(1);
     await terminal.press(["C-p"], "● two");
+    await terminal.press(["C-t"], /◆ +two +░+█+/);
+    await terminal.press(["Escape"], "type to filter");
     await terminal.press(["C-k"], "^r resume");
     await until(() => world.model.open === 0);
     world.model.reset();
