@@ -99,7 +99,7 @@ export interface SpawnCall {
   opensItem?: boolean;
   /** When the last edit of the tree that this child follows ended. Older answers are stale. */
   after: number;
-  /** The worktree child whose patch this one starts from. */
+  /** The `origin` of the worktree child whose patch this one starts from. */
   revises?: string;
   /** It is a `sharesTree` stage's own child. */
   edits?: boolean;

@@ -44,8 +44,8 @@ export class Children {
   readonly #planner: Planner;
   readonly #slots: Slots;
   readonly #active = new Map<string, Child>();
-  /** By worktree child: its patch, and its reply's `origin`. */
-  readonly #drafts = new Map<string, { patchPath?: string; origin: string }>();
+  /** Worktree children's patches, by their replies' `origin`. */
+  readonly #patches = new Map<string | undefined, string>();
 
   constructor(setup: ChildrenSetup) {
     this.#setup = setup;
@@ -103,8 +103,7 @@ export class Children {
     let reply: SpawnReply;
     try {
       controller.signal.throwIfAborted();
-      const draft = this.#drafts.get(call.revises ?? "");
-      const plan = await this.#planner.plan(call, controller.signal, draft?.origin);
+      const plan = await this.#planner.plan(call, controller.signal);
       record.model = plan.model.name;
       claims = [journal, placement?.journal].flatMap((each) => each?.claim(plan.key + (call.judges ?? "")) ?? []);
       const earlier = await replay(child, claims, call.after);
@@ -114,8 +113,8 @@ export class Children {
             firstHand: !earlier.redone,
             revisedWith: earlier.revisedWith,
           }
-        : await this.#inSlot(child, plan, claims, draft?.patchPath);
-      if (plan.options.worktree) this.#drafts.set(record.runId, { patchPath: record.patchPath, origin: reply.origin });
+        : await this.#inSlot(child, plan, claims, this.#patches.get(call.revises));
+      if (record.patchPath) this.#patches.set(reply.origin, record.patchPath);
     } catch (error) {
       const failure = failureOf(error, controller.signal);
       // A cancel or an outage ends the whole queue at once.

@@ -90,8 +90,8 @@ export function makeContract({ $schema, ...schema }: Record<string, unknown>, fr
   };
   const judgeFields = (value: unknown): Judgement => {
     const judgement = judgeValue(value);
-    const problems = [`the answer has none of the fields ${clip(fields.join(", "), 300)}`];
-    return "value" in judgement && isBeside(judgement.value) ? { problems } : judgement;
+    if ("problems" in judgement || !isBeside(judgement.value)) return judgement;
+    return { problems: [`the answer has none of the fields ${clip(fields.join(", "), 300)}`] };
   };
   /** Tries the value itself, then the payload of an envelope around it. */
   const judgeOpened = (value: unknown): Judgement => {

@@ -64,9 +64,9 @@ export class Planner {
     this.#setup = setup;
   }
 
-  /** Throws with the cause and the valid choices. `draft` tells apart revisions that start from different patches. */
-  async plan(call: SpawnCall, signal: AbortSignal, draft?: string): Promise<Plan> {
-    const { host, config, byModel } = this.#setup;
+  /** Throws with the cause and the valid choices. */
+  async plan(call: SpawnCall, signal: AbortSignal): Promise<Plan> {
+    const { host, config, gate } = this.#setup;
     refuseIfNested();
     if (call.invalid) throw new Error(`Bad spawn options: ${call.invalid}`);
     const options = validate(spawnOptions, call.options, "Bad spawn options");
@@ -86,8 +86,7 @@ export class Planner {
         `cache: true works only with Pi's own read, grep, find and ls, and this child has ${writer.name}.`,
       );
     if (options.cache && worktree) throw new Error("cache: true cannot be combined with worktree: true.");
-    if (worktree && byModel && config.readOnly)
-      throw new Error("worktree: true writes to the repository, and readOnly is set.");
+    if (worktree && gate.readOnly) throw new Error("worktree: true writes to the repository, and readOnly is set.");
 
     const extra = [options.includeContextFiles && (await this.#context(cwd, signal)), options.systemPrompt].filter(
       Boolean,
@@ -102,7 +101,8 @@ export class Planner {
       outputSchema,
       cwd,
       worktree: worktree || undefined,
-      draft,
+      // Tells apart revisions that start from different patches.
+      draft: call.revises,
     };
     return {
       options,

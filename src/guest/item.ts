@@ -57,7 +57,7 @@ export async function runItem(
       base: flow.ctx.cwd,
       edits: sharesTree,
       revision,
-      revises: options.worktree ? last?.result.runId : undefined,
+      revises: options.worktree ? last?.origin : undefined,
     };
     for (let left = retries ?? 0; ; left--) {
       const reply = await withTreeShare<SpawnReply | StageFailure>(

@@ -14,12 +14,12 @@ import * as agent from "@mariozechner/pi-coding-agent";
 import { messageOf } from "../api/errors.ts";
 import { type Tool, type Toolbox, type ToolOutcome, textOf } from "../api/host.ts";
 import { oneLine } from "../api/text.ts";
+import { FILE_TOOLS } from "../tools/copies.ts";
 import { usageOf } from "./chat.ts";
 import { pipelineOf, registerKeepingActive } from "./compat/session.ts";
 
 const SEARCH = ["grep", "find", "ls"];
 const READ_ONLY = ["read", ...SEARCH];
-const WITH_PATH = [...READ_ONLY, "write", "edit"];
 
 type Maker = (cwd: string, settings: SettingsManager) => unknown;
 
@@ -70,14 +70,14 @@ class Inventory {
 /** The pipeline has no working directory, so a child's goes into the arguments, where hooks see it too. */
 function inDirectory(name: string, args: unknown, cwd: string): unknown {
   const { path: given, command } = args as { path?: unknown; command?: unknown };
-  // The tool itself turns down a call that lacks what it needs.
-  if (
-    WITH_PATH.includes(name)
-      ? (given ?? undefined) === undefined && !SEARCH.includes(name)
-      : typeof command !== "string"
-  )
-    return args;
-  const path = String(given ?? "");
+  // A call that lacks what it needs goes on as it is, for the tool to turn down.
+  if (FILE_TOOLS.has(name)) {
+    if ((given === undefined || given === null) && !SEARCH.includes(name)) return args;
+    const path = String(given ?? "");
+    const isAnchored = isAbsolute(path) || /^(~($|[\\/])|file:\/\/)/.test(path);
+    return isAnchored ? args : { ...(args as object), path: resolve(cwd, path) };
+  }
+  if (typeof command !== "string") return args;
   if (name === "bash")
     return { ...(args as object), command: `cd '${cwd.replaceAll("'", "'\\''")}' || exit 1\n${command}` };
   if (name === "powershell") {
@@ -86,8 +86,7 @@ function inDirectory(name: string, args: unknown, cwd: string): unknown {
       command: `Set-Location -ErrorAction Stop -LiteralPath '${cwd.replace(/['‘’‚‛]/g, "$&$&")}'\n${command}`,
     };
   }
-  const isAnchored = isAbsolute(path) || /^(~($|[\\/])|file:\/\/)/.test(path);
-  return WITH_PATH.includes(name) && !isAnchored ? { ...(args as object), path: resolve(cwd, path) } : args;
+  return args;
 }
 
 function describe(

@@ -204,9 +204,10 @@ export class Calls {
       (path) => gate.mayRead(path, signal, host.cwd),
       () => gate.mayRunPrograms(signal),
     );
-    if (now === undefined)
+    if (now === undefined) {
       recorder.note("treeDiff", `${directory} is not in a git repository, so ctx.treeDiffs is empty.`);
-    if (now === undefined) return "";
+      return "";
+    }
     // By now a replayed stage's tree has later stages' edits too, which would change the prompts that quote its diff.
     const journals = [journal, this.workflows?.place({ stage })?.journal].flatMap((each) => each ?? []);
     const tree = `${stage.id} ${point}`;

@@ -2,7 +2,7 @@ import { isAbsolute, join, relative } from "node:path";
 import { fileURLToPath } from "node:url";
 import { typedPath } from "../records/files.ts";
 
-const FILE_TOOLS = new Set(["read", "write", "edit", "grep", "find", "ls"]);
+export const FILE_TOOLS = new Set(["read", "write", "edit", "grep", "find", "ls"]);
 
 /** The place that a call of a file tool means, in the spellings that Pi takes. */
 export function targetOf(tool: string, args: unknown, cwd: string): string | undefined {

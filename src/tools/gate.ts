@@ -33,8 +33,9 @@ interface GateSetup {
 export class ToolGate {
   /** The run's worktrees, each with the repository that it is a copy of. */
   readonly copies = new Set<{ path: string; of: string }>();
+  /** The config's `readOnly` binds only the model's runs. */
+  readonly readOnly: boolean;
   readonly #setup: GateSetup;
-  readonly #readOnly: boolean;
   readonly #slots: Slots;
   readonly #limits: Map<string, number>;
   readonly #counts = new Map<string, number>();
@@ -43,14 +44,14 @@ export class ToolGate {
 
   constructor(setup: GateSetup) {
     this.#setup = setup;
-    this.#readOnly = setup.byModel && setup.config.readOnly;
+    this.readOnly = setup.byModel && setup.config.readOnly;
     this.#slots = new Slots(setup.config.maxToolConcurrency);
     const limits = Object.entries({ ...DEFAULT_CALL_LIMITS, ...setup.config.toolCallLimits });
     this.#limits = new Map(limits.map(([name, limit]) => [comparableName(name), limit]));
   }
 
   offered(audience: Audience): Tool[] {
-    const tools = this.#offered.get(audience) ?? this.#all(audience).filter((tool) => tool.readOnly || !this.#readOnly);
+    const tools = this.#offered.get(audience) ?? this.#all(audience).filter((tool) => tool.readOnly || !this.readOnly);
     this.#offered.set(audience, tools);
     return tools;
   }
@@ -102,7 +103,7 @@ export class ToolGate {
     const meant = nearest(name, names);
     const choices = `Available: ${names.slice(0, 30).join(", ") || "none"}${names.length > 30 ? ", … (search with api())" : ""}.`;
     if (comparableName(name) === "codemode") return `Snippets and children cannot start other snippets. ${choices}`;
-    if (this.#readOnly && findToolNamed(this.#all(audience), name)) {
+    if (this.readOnly && findToolNamed(this.#all(audience), name)) {
       return `readOnly is set in configs/codemode.json, and this tool is not read-only. ${choices}`;
     }
     const reason = this.#setup.toolbox.whyAbsent(name) ?? (meant ? `Did you mean ${meant}?` : "There is no such tool.");
@@ -189,7 +190,7 @@ export class ToolGate {
   async mayRunPrograms(signal: AbortSignal): Promise<boolean> {
     const { byModel, toolbox } = this.#setup;
     const about = "// git, with this repository's filters and submodules";
-    return !byModel || (!this.#readOnly && (await toolbox.whyNoShell(about, signal)) === undefined);
+    return !byModel || (!this.readOnly && (await toolbox.whyNoShell(about, signal)) === undefined);
   }
 
   #all(audience: Audience): Tool[] {

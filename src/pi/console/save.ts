@@ -1,8 +1,8 @@
 import { writeFileSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import type { ExtensionContext } from "@mariozechner/pi-coding-agent";
-import { shapeSnippet, unfence } from "../../engine/shape.ts";
 import { makeFolder, readText } from "../../records/files.ts";
+import { readSnippet } from "../../run/prepare.ts";
 import type { Session } from "../session.ts";
 import type { ConsoleEntry } from "../views/console-block.ts";
 import { history } from "./history.ts";
@@ -11,7 +11,7 @@ import { lookUp, usableSnippets } from "./shelves.ts";
 /** A file is copied with its placeholders, and relative imports are made to work from the new folder. */
 function portable({ code, file }: ConsoleEntry, cwd: string): string {
   let text = (file && readText(file)) || code;
-  for (const { specifier } of shapeSnippet(unfence(code)).imports.filter((each) => each.specifier.startsWith("."))) {
+  for (const { specifier } of readSnippet({ code }).shape.imports.filter((each) => each.specifier.startsWith("."))) {
     const path = JSON.stringify(resolve(file ? dirname(file) : cwd, specifier));
     for (const quote of ['"', "'"]) text = text.replaceAll(`from ${quote}${specifier}${quote}`, () => `from ${path}`);
   }
