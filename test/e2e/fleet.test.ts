@@ -1,5 +1,6 @@
 import { existsSync, readFileSync, utimesSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, test } from "vitest";
 import { NEVER } from "../support/model.ts";
 import { startPi } from "../support/rpc.ts";
@@ -121,13 +122,24 @@ describe.each(HOSTS)("the fleet view on Pi %s", (host) => {
       // Pi exits with an error when a line is wider than the screen.
       for (const width of [20, 21, 45, 77]) {
         terminal.resize(width, 40);
-        await terminal.press(["M-a"], new RegExp(`Fleet this.*\n─{${width}}\n`));
+        // tmux now and then loses a joiner inside an emoji and wraps that line. A line that is too wide stays so when repainted.
+        let repaints = 0;
+        const shows = (pattern) =>
+          until(async () => {
+            await sleep(100);
+            if (pattern.test(terminal.screen())) return true;
+            terminal.resize(width, 40 + (++repaints % 2));
+            return false;
+          }, terminal.screen);
+        terminal.keys("M-a");
+        await shows(new RegExp(`Fleet this.*\n─{${width}}\n`));
         for (const [keys, sign] of [
           [["Enter"], "Code"],
           [["End", "Enter"], "Prompt"],
           [["C-t"], "░ queued"],
         ]) {
-          expect(await terminal.press(keys, sign)).toMatch(/^Fleet[\s\S]*esc back\s*$/);
+          await terminal.press(keys, sign);
+          await shows(/^Fleet[\s\S]*esc back\s*$/);
           await terminal.press(["Escape"], "esc close");
         }
         terminal.keys("C-c");
