@@ -7,11 +7,11 @@ import type { ExtensionAPI, ExtensionContext, ToolDefinition } from "@mariozechn
 import * as agent from "@mariozechner/pi-coding-agent";
 import * as tui from "@mariozechner/pi-tui";
 import { loadBundle } from "../bundle.mjs";
+import { onTypedLine } from "./compat/input.ts";
 import {
   adaptToHost,
   borrowFromBuiltin,
   keepSessionOnDisk,
-  modeOf,
   piAsksAboutTrust,
   registerKeepingActive,
 } from "./compat/session.ts";
@@ -99,11 +99,11 @@ export function register(pi: ExtensionAPI): void {
     if (block?.type === "toolCall" && block.name === TOOL_NAME) detach("start", (loaded) => loaded.warmUp());
   });
 
-  pi.on("input", ({ text, source }, ctx) => {
-    if (source !== "interactive" || modeOf(ctx) !== "tui" || !/^=(?![=>])/.test(text)) return { action: "continue" };
+  onTypedLine(pi, (text, ctx) => {
+    if (!/^=(?![=>])/.test(text)) return false;
     // Pi holds back or drops what is typed while a handler is awaited.
     detach("run that", (loaded) => loaded.evaluate(text, ctx));
-    return { action: "handled" };
+    return true;
   });
 
   for (const [name, description] of Object.entries(COMMANDS) as [Command, string][]) {

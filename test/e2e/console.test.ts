@@ -113,6 +113,28 @@ describe.each(HOSTS)("the console in the terminal of Pi %s", (host) => {
     await terminal.ask("=[$_, typeof $2]", '$2 ["trunk","undefined"]');
   });
 
+  test("keeps what is typed during a compaction from the model", async () => {
+    const summary = latch();
+    const { world, terminal, entries } = await begin((made) => made.settings({ compaction: { keepRecentTokens: 1 } }));
+    world.model.child = () => summary.promise;
+    await terminal.ask("first", /first\s+done/);
+    await terminal.ask("second", /second\s+done/);
+    await terminal.ask("/compact", "Compacting");
+    await until(() => world.model.open > 0);
+    await terminal.ask("third", "Steering: third");
+    terminal.type('="secret" +\\');
+    terminal.keys("Enter", "1", "Enter");
+    terminal.type('="secret" + 2');
+    terminal.keys("M-Enter");
+    await terminal.ask("== fourth", "Steering: == fourth");
+    summary.resolve("a summary");
+    await until(() => JSON.stringify(world.model.parentRequests.at(-1).body).includes("fourth"));
+    await terminal.see(/\$\d secret1/);
+    await terminal.see(/\$\d secret2/);
+    expect(entries("codemode-console")).toHaveLength(2);
+    expect(JSON.stringify(world.model.parentRequests)).not.toContain("secret");
+  });
+
   test("completes, saves and runs named snippets, and asks once about a project's", async () => {
     const { world, terminal } = await begin((made) =>
       made.write(".pi/snippets/review.ts", "---\ndescription: Theirs\n---\n'project code'"),

@@ -1,4 +1,4 @@
-// With models.ts, the only place that knows how Pi 0.73 differs from Pi 1.x.
+// This folder is the only place that knows how Pi 0.73 differs from Pi 1.x.
 import { appendFileSync, existsSync } from "node:fs";
 import type {
   ExtensionAPI,
@@ -8,7 +8,7 @@ import type {
   ToolDefinition,
 } from "@mariozechner/pi-coding-agent";
 import * as agent from "@mariozechner/pi-coding-agent";
-import type { Component, TUI } from "@mariozechner/pi-tui";
+import type { Component } from "@mariozechner/pi-tui";
 
 export const IS_LEGACY: boolean = agent.createCodemodeExtension === undefined;
 
@@ -134,13 +134,4 @@ export function trustDecision(pi: ExtensionAPI, ctx: ExtensionContext, askedAtSt
 /** Whether the project holds something that made Pi decide on trust. Otherwise Pi calls it trusted unasked. */
 export function piAsksAboutTrust(cwd: string): boolean {
   return !IS_LEGACY && agent.hasTrustRequiringProjectResources(cwd);
-}
-
-/** False while a dialog, an overlay or a completion list is waiting for the keyboard. */
-export function editorHasKeyboard(tui: TUI): boolean {
-  const focused = (Reflect.get(tui, "getFocusedComponent")?.call(tui) ?? Reflect.get(tui, "focusedComponent")) as {
-    getText?: unknown;
-    isShowingAutocomplete?(): boolean;
-  } | null;
-  return focused?.getText !== undefined && !focused.isShowingAutocomplete?.();
 }

@@ -1,6 +1,6 @@
 import type { ExtensionContext, Theme } from "@mariozechner/pi-coding-agent";
 import { isKeyRelease, matchesKey, type TUI, truncateToWidth } from "@mariozechner/pi-tui";
-import { editorHasKeyboard } from "../compat/session.ts";
+import { editorWithKeyboard } from "../compat/input.ts";
 import type { Session } from "../session.ts";
 import { flat } from "../views/lines.ts";
 import { logLines, statusLines } from "../views/tool-row.ts";
@@ -29,7 +29,7 @@ function mount(session: Session, ctx: ExtensionContext): Session["widget"] {
       isKeyRelease(data) ||
       running.length === 0 ||
       !screen ||
-      !editorHasKeyboard(screen)
+      !editorWithKeyboard(screen)
     )
       return undefined;
     for (const controller of running) controller.abort();
