@@ -8,7 +8,7 @@ import { ownWorld } from "../support/suite.ts";
 import { startTerminal } from "../support/terminal.ts";
 import { fixture, HOSTS, list, ROOT } from "../support/world.ts";
 
-test.each(HOSTS)("version 1 of every format opens on Pi %s", async (host) => {
+async function worldOfVersion1(host) {
   const world = await ownWorld(host);
   const folder = fixture("formats/v1");
   for (const file of readdirSync(folder, { recursive: true }).filter((each) => statSync(join(folder, each)).isFile()))
@@ -16,8 +16,13 @@ test.each(HOSTS)("version 1 of every format opens on Pi %s", async (host) => {
       file,
       readFileSync(join(folder, file), "utf8").replaceAll("<home>", world.home).replaceAll("<hostname>", hostname()),
     );
-  const [workflow] = list(join(world.agentDir, "workflow-runs"));
-  const runId = workflow.split("-")[1];
+  return world;
+}
+
+test.each(HOSTS)("version 1 of every format opens on Pi %s", async (host) => {
+  const world = await worldOfVersion1(host);
+  const runId = "ca43ab327e";
+  const workflow = `codemode-${runId}-w1`;
   const session = ["--session", join(world.agentDir, "sessions/session.jsonl")];
 
   const terminal = await startTerminal(world, session, { ready: "Children: 1 succeeded" });
@@ -47,4 +52,19 @@ test.each(HOSTS)("version 1 of every format opens on Pi %s", async (host) => {
     { output: "stored answer", replayed: true },
     { output: "stored answer", cached: true },
   ]);
+});
+
+test.each(HOSTS)("version 1 of a journal with a revision and states of the tree replays on Pi %s", async (host) => {
+  const world = await worldOfVersion1(host);
+  world.repository({ "a.txt": "start\n" });
+  world.write("a.txt", "finished\n");
+  // A key holds the child's directory, so the fixture names it by a path that is the same for every project.
+  const { outcomes } = await (
+    await startPi(world)
+  ).value(`const child = { cwd: "/proc/self/cwd", tools: [], sharesTree: true };
+    await runWorkflow({ name: "edits", stages: [
+      { ...child, id: "a", prompt: "p", gate: ({ output }) => output === "revised" || { revise: "again" } },
+      { ...child, id: "b", prompt: ({ treeDiffs }) => treeDiffs.a }] }, { resumeFrom: "codemode-ae40a34261-w1" })`);
+  expect(outcomes).toMatchObject({ a: { output: "revised", attempts: 2 }, b: { output: "finished", replayed: true } });
+  expect(world.model.requests).toEqual([]);
 });
