@@ -113,6 +113,21 @@ describe.each(HOSTS)("the console in the terminal of Pi %s", (host) => {
     await terminal.ask("=[$_, typeof $2]", '$2 ["trunk","undefined"]');
   });
 
+  test("follows a move in the session's tree", async () => {
+    const { terminal } = await begin();
+    await terminal.ask("first", /first\s+done/);
+    await terminal.ask('="trunk"', "$1 trunk");
+    await terminal.ask("hello", /hello\s+done/);
+    await terminal.ask('="twig"', "$2 twig");
+    await terminal.ask("/tree", "user: hello");
+    terminal.type("hello");
+    await terminal.gone("user: first");
+    await terminal.press(["Enter"], "No summary");
+    await terminal.press(["Enter"], /─\n ?hello/);
+    terminal.keys("C-u");
+    await terminal.ask("=[$_, typeof $2]", '$2 ["trunk","undefined"]');
+  });
+
   test("keeps what is typed during a compaction from the model", async () => {
     const summary = latch();
     const { world, terminal, entries } = await begin((made) => made.settings({ compaction: { keepRecentTokens: 1 } }));
