@@ -95,7 +95,7 @@ export interface SpawnCall {
   /** The guest holds a zod schema and answers `check`. */
   checked?: boolean;
   stage?: StageRef;
-  /** The first child for an item of a `foreach`. */
+  /** The first child for a stage, or for an item of its `foreach`. */
   opensItem?: boolean;
   /** When the last edit of the tree that this child follows ended. Older answers are stale. */
   after: number;

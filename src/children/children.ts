@@ -35,6 +35,7 @@ export interface Placement {
   stage: number;
   workflow: string;
   stageId: string;
+  readyAt?: number;
   journal: Journal;
 }
 
@@ -88,7 +89,7 @@ export class Children {
     const record = recorder.addChild(
       typeof prompt === "string" ? prompt : "",
       typeof agent === "string" ? agent : undefined,
-      placement?.stage,
+      placement,
     );
     const child: Child = { record, controller, refine, call, looks: [] };
     const span: Span = {

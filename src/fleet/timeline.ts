@@ -35,6 +35,7 @@ export function barsOf({ record, children }: FleetRun, now: number): Bar[] {
     label,
     status,
     startedAt,
+    readyAt,
     workAt,
     endedAt,
     stage,
@@ -44,7 +45,7 @@ export function barsOf({ record, children }: FleetRun, now: number): Bar[] {
     replayed,
     cached,
   } of children) {
-    const each = bar("child", runId, label, status, [startedAt, workAt, endedAt ?? runEnd], {
+    const each = bar("child", runId, label, status, [readyAt ?? startedAt, workAt, endedAt ?? runEnd], {
       model,
       ...usage,
       error,

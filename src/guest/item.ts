@@ -63,7 +63,7 @@ export async function runItem(
       const reply = await withTreeShare<SpawnReply | StageFailure>(
         scope,
         flow.signal,
-        async () => refusal() ?? send({ ...more, opensItem: item && attempts === 0 }),
+        async () => refusal() ?? send({ ...more, opensItem: attempts === 0 }),
       );
       if (!("result" in reply)) return reply;
       attempts++;

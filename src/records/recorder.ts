@@ -78,7 +78,11 @@ export class Recorder {
     this.update();
   }
 
-  addChild(prompt: string, agent: string | undefined, stage: number | undefined): ChildRecord {
+  addChild(
+    prompt: string,
+    agent: string | undefined,
+    { stage, readyAt }: Pick<ChildRecord, "stage" | "readyAt"> = {},
+  ): ChildRecord {
     const child: ChildRecord = {
       version: 1,
       runId: `${this.run.id}-${this.children.length + 1}`,
@@ -88,6 +92,7 @@ export class Recorder {
       status: "queued",
       promptPreview: clip(prompt, 200),
       startedAt: Date.now(),
+      readyAt,
       usage: noUsage(),
       ...SELF,
       ownerSession: this.run.ownerSession,

@@ -82,6 +82,8 @@ export interface ChildRecord extends Owner, Provenance {
   promptPreview: string;
   /** When it was asked for. */
   startedAt: number;
+  /** When its stage began to wait for a slot for it, which is before it was asked for. */
+  readyAt?: number;
   /** When it left the queue. */
   workAt?: number;
   activeAt?: number;

@@ -69,7 +69,8 @@ export class Workflows {
     if (!ref || !workflow || stage === undefined) return undefined;
     const record = this.#setup.recorder.run.stages[stage];
     if (opensItem && record?.waiting) this.#wait(record, record.waiting - 1);
-    return { stage, workflow: ref.workflow, stageId: ref.id, journal: workflow.journal };
+    const readyAt = opensItem ? record?.startedAt : undefined;
+    return { stage, workflow: ref.workflow, stageId: ref.id, readyAt, journal: workflow.journal };
   }
 
   /** Closes the spans and folders of workflows that the run's end has cut short. */

@@ -166,6 +166,23 @@ describe.each(HOSTS)("the fleet view on Pi %s", (host) => {
     ]);
   });
 
+  test("counts the wait for a workflow's slot as queue time, but not for a revision", async () => {
+    const world = await ownWorld(host);
+    world.model.child = ({ prompt }) => ({ text: prompt, delayMs: 5 });
+    const pi = await startPi(world);
+    await pi.run(`await runWorkflow({ name: "w", concurrency: 1, stages: [
+      { id: "a", prompt: "p", gate: ({ attempts }) => attempts > 1 || { revise: "again" } },
+      { id: "b", prompt: "q", needs: [] }, { id: "c", prompt: "r", needs: [], foreach: [1] }] })`);
+    expect(world.model.requests.map(({ prompt }) => prompt[0])).toEqual(["p", "p", "q", "r"]);
+    const [runId] = world.runIds();
+    await pi.command("/fleet export");
+    const { traceEvents } = JSON.parse(world.read(`codemode-${runId}.trace.json`));
+    const slices = (n) => traceEvents.filter(({ args }) => args.id === `${runId}-${n}`);
+    const endOf = (n) => slices(n).at(-1).ts + slices(n).at(-1).dur;
+    const waitedForFirst = [2, 3, 4].filter((n) => slices(n)[0].cat === "queue" && slices(n)[0].ts < endOf(1));
+    expect(waitedForFirst).toEqual([3, 4]);
+  });
+
   test("removes old records by itself, but nothing that is still needed or another's", async () => {
     const world = await ownWorld(host);
     world.repository({ "a.txt": "a" });
