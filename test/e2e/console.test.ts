@@ -99,31 +99,28 @@ describe.each(HOSTS)("the console in the terminal of Pi %s", (host) => {
     expect(checkSpans(entries("codemode-runscope"))).toBe(2);
   });
 
-  test("follows the session's branch", async () => {
+  const BACK_TO_HELLO = {
+    async "/fork"(terminal) {
+      await terminal.ask("/fork", /Message 2 of 2/);
+    },
+    async "/tree"(terminal) {
+      await terminal.ask("/tree", "user: hello");
+      terminal.type("hello");
+      await terminal.gone("user: first");
+      await terminal.press(["Enter"], "No summary");
+    },
+  };
+
+  test.each(Object.entries(BACK_TO_HELLO))("follows the session's branch after %s", async (_command, choose) => {
     const { terminal } = await begin();
     await terminal.ask("first", /first\s+done/);
     await terminal.ask('="trunk"', "$1 trunk");
     await terminal.ask("hello", /hello\s+done/);
     await terminal.ask('="twig"', "$2 twig");
-    await terminal.ask("/fork", /Message 2 of 2/);
+    await choose(terminal);
     terminal.keys("Enter");
     await terminal.gone("$2 twig");
     await terminal.see(/─\n ?hello/);
-    terminal.keys("C-u");
-    await terminal.ask("=[$_, typeof $2]", '$2 ["trunk","undefined"]');
-  });
-
-  test("follows a move in the session's tree", async () => {
-    const { terminal } = await begin();
-    await terminal.ask("first", /first\s+done/);
-    await terminal.ask('="trunk"', "$1 trunk");
-    await terminal.ask("hello", /hello\s+done/);
-    await terminal.ask('="twig"', "$2 twig");
-    await terminal.ask("/tree", "user: hello");
-    terminal.type("hello");
-    await terminal.gone("user: first");
-    await terminal.press(["Enter"], "No summary");
-    await terminal.press(["Enter"], /─\n ?hello/);
     terminal.keys("C-u");
     await terminal.ask("=[$_, typeof $2]", '$2 ["trunk","undefined"]');
   });
