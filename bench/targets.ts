@@ -1,4 +1,4 @@
-// Ours beside Pi's built-in codemode, the peers and the floor, on Pi 1.11.
+// Ours beside Pi's built-in codemode, the peers and the floor, on Pi 1.12.
 import { setTimeout as sleep } from "node:timers/promises";
 import { startPi } from "../test/support/rpc.ts";
 import { ROOT, until } from "../test/support/world.ts";

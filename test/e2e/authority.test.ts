@@ -30,7 +30,7 @@ const SESSIONS = [
     guard: "plan-mode",
     why: "bash is not active",
   },
-  { name: "a hook that blocks bash", hosts: ["1.11"], guard: "block", why: "not today" },
+  { name: "a hook that blocks bash", hosts: ["1.12"], guard: "block", why: "not today" },
   {
     name: "a replaced bash",
     hosts: HOSTS,
@@ -84,10 +84,10 @@ test.each(HOSTS)(
     world.model.child = ({ results, tools }) =>
       results[0] ?? (tools.length > 0 ? { calls: [{ name: "read", args: { path: "a" } }] } : "no tools");
     const { text } = await remote.value('await spawn({ prompt: "x", text: true })');
-    expect(text).toBe(host === "1.11" ? 'read elsewhere: {"path":"a"}' : "no tools");
+    expect(text).toBe(host === "1.12" ? 'read elsewhere: {"path":"a"}' : "no tools");
     expect(world.model.requests.slice(0, 2).map(({ tools }) => tools)).toEqual([
       ["read"],
-      host === "1.11" ? ["read"] : [],
+      host === "1.12" ? ["read"] : [],
     ]);
   },
 );
@@ -169,7 +169,7 @@ describe.each(HOSTS)("limits and audit on Pi %s", (host) => {
     ]);
   });
 
-  test.runIf(host === "1.11")("maxToolConcurrency bounds the calls in flight", async () => {
+  test.runIf(host === "1.12")("maxToolConcurrency bounds the calls in flight", async () => {
     it.world.config({ maxToolConcurrency: 2 });
     const { events } = await it.pi.run(
       'await Promise.all(Array.from({ length: 8 }, () => tools.bash({ command: "sleep 0.05" })))',
@@ -186,16 +186,16 @@ describe.each(HOSTS)("limits and audit on Pi %s", (host) => {
   });
 
   test("tools holds what the host can vouch for", async () => {
-    it.world.config({ readOnly: host === "1.11" });
+    it.world.config({ readOnly: host === "1.12" });
     expect((await it.pi.value("Object.keys(tools)")).sort()).toEqual([
       "find",
       "grep",
-      ...(host === "1.11" ? ["lookup"] : []),
+      ...(host === "1.12" ? ["lookup"] : []),
       "ls",
       "read",
     ]);
     expect((await it.pi.run("tools.deploy({})")).text).toContain(
-      host === "1.11" ? "readOnly is set" : "no tool pipeline",
+      host === "1.12" ? "readOnly is set" : "no tool pipeline",
     );
   });
 

@@ -12,7 +12,7 @@ const TAXONOMY = {
 const rows = (count, rest) => Array.from({ length: count }, (_, n) => `${n},${rest}\n`).join("");
 const HEADER = "id,predicted,confidence,true_label\n";
 const GOOD = HEADER + rows(380, "spam,0.99,spam") + rows(20, "spam,0.1,legal");
-const SETUPS = [...HOSTS.map((host) => ({ host, model: "scripted/main" })), { host: "1.11", model: "media/judge" }];
+const SETUPS = [...HOSTS.map((host) => ({ host, model: "scripted/main" })), { host: "1.12", model: "media/judge" }];
 
 describe.each(SETUPS)("classify on Pi $host with $model", ({ host, model }) => {
   const it = sharedPi(host, () => ["-e", fixture("provider.ts")]);

@@ -124,7 +124,7 @@ test("in Pi's Bun executable, the main job, timeouts and the console work", asyn
   write(join(world.home, "bun/package.json"), { private: true });
   run(join(world.home, "bun"), "npm", "install", "--prefer-offline", "--no-audit", "bun@1.5.0");
   // Built as Pi's own release is.
-  const from = join(CLI["1.11"], "../../..");
+  const from = join(CLI["1.12"], "../../..");
   world.program = [join(world.home, "bun/pi")];
   const flags = [
     "--compile",

@@ -18,7 +18,7 @@ const graph = fc.record({
 });
 
 describe.each(ENGINES)("random graphs in the $engine engine", ({ on }) => {
-  const it = sharedPi("1.11");
+  const it = sharedPi("1.12");
 
   test("keep order, exclusion and limits, and pair their spans", async () => {
     const check = async ({ stages: drawn, concurrency, reversed }) => {

@@ -3,7 +3,7 @@ import { latch, ownWorld } from "../support/suite.ts";
 import { fixture, ROOT, until } from "../support/world.ts";
 
 test.each([
-  ["1.11", "@earendil-works/pi-coding-agent"],
+  ["1.12", "@earendil-works/pi-coding-agent"],
   ["0.73", "@mariozechner/pi-coding-agent"],
 ])("two sessions in one process of Pi %s share eight places for children", async (host, name) => {
   const world = await ownWorld(host);

@@ -32,7 +32,7 @@ describe.each(HOSTS)("spawn on Pi %s", (host) => {
     expect(events.some(({ partialResult }) => partialResult?.details?.counts.queued > 0)).toBe(true);
     expect(new Set(it.model.requests.map(({ body, system }) => system + JSON.stringify(body.tools))).size).toBe(1);
     expect(details.usage.cost).toBeCloseTo(60 * ANSWER_COST);
-    expect((await it.pi.send("get_session_stats")).cost - before).toBeCloseTo(host === "1.11" ? 60 * ANSWER_COST : 0);
+    expect((await it.pi.send("get_session_stats")).cost - before).toBeCloseTo(host === "1.12" ? 60 * ANSWER_COST : 0);
   });
 
   test("writes the ledger and a private record, and keeps both from the model", async () => {

@@ -18,7 +18,7 @@ import { PRICE, startModel } from "./model.ts";
 
 export const ROOT = fileURLToPath(new URL("../..", import.meta.url)).replace(/[\\/]$/, "");
 export const CLI = {
-  "1.11": join(ROOT, "node_modules/@earendil-works/pi-coding-agent/dist/bundle/cli.js"),
+  "1.12": join(ROOT, "node_modules/@earendil-works/pi-coding-agent/dist/bundle/cli.js"),
   "0.73": join(ROOT, "node_modules/@mariozechner/pi-coding-agent/dist/cli.js"),
 };
 export const HOSTS = Object.keys(CLI);
@@ -47,7 +47,7 @@ export const readLines = (path) =>
     .map((line) => JSON.parse(line));
 export const list = (path) => (existsSync(path) ? readdirSync(path) : []);
 
-export async function createWorld(host = "1.11") {
+export async function createWorld(host = "1.12") {
   const home = realpathSync(mkdtempSync(join(tmpdir(), "codemode-test-")));
   const agentDir = join(home, "agent");
   const cwd = join(home, "project");
