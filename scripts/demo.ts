@@ -1,7 +1,7 @@
 // The main job with no key and no network: a real Pi, a scripted model, and children that read this project's source.
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
-import { formatCost } from "../src/api/text.ts";
+import { formatCost } from "../src/base/text.ts";
 import { startPi } from "../test/support/rpc.ts";
 import { createWorld, ROOT } from "../test/support/world.ts";
 

@@ -66,6 +66,8 @@ if (
   run("npm", ["ci", "--include=dev", "--no-audit", "--no-fund", "--loglevel=error"], { shell });
 }
 
+run("node", ["scripts/build.mjs"]);
+
 const args = process.argv.slice(2);
 if (args[0] === "--tools") {
   args.shift();

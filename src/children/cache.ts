@@ -1,8 +1,8 @@
 import { utimes } from "node:fs/promises";
 import { join } from "node:path";
-import { type ToolOutcome, textOf } from "../api/host.ts";
-import type { SpawnSuccess } from "../api/types.ts";
-import { parseLine, readText, sha256, writeWhole } from "../records/files.ts";
+import { parseLine, readText, sha256, writeWhole } from "../base/files.ts";
+import { type ToolOutcome, textOf } from "../ports.ts";
+import type { SpawnSuccess } from "../snippet-api/types.ts";
 
 /** A tool call that a child made, and the digest of what it saw. */
 export interface Look {

@@ -1,21 +1,21 @@
-import { onAbort } from "../api/abort.ts";
-import { breathe } from "../api/breathe.ts";
-import type { Config } from "../api/config.ts";
-import { messageOf } from "../api/errors.ts";
-import type { Host } from "../api/host.ts";
-import { LIMITS } from "../api/limits.ts";
-import type { SpawnCall, SpawnReply } from "../api/protocol.ts";
-import { Slots } from "../api/slots.ts";
-import { clip } from "../api/text.ts";
-import type { SpawnResult, SpawnSuccess } from "../api/types.ts";
-import type { Claim, Finished, Journal } from "../records/journal.ts";
-import type { Span } from "../records/recorder.ts";
-import type { ChildRecord } from "../records/types.ts";
+import type { Ending, Success } from "../agent/loop.ts";
+import { failureOf } from "../agent/retry.ts";
+import { onAbort } from "../base/abort.ts";
+import { messageOf } from "../base/errors.ts";
+import { yieldToEventLoop } from "../base/event-loop.ts";
+import { Slots } from "../base/slots.ts";
+import { clip } from "../base/text.ts";
+import { LIMITS } from "../config/limits.ts";
+import type { Config } from "../config/settings.ts";
+import type { SpawnCall, SpawnReply } from "../engine/protocol.ts";
+import type { Host } from "../ports.ts";
+import type { SpawnResult, SpawnSuccess } from "../snippet-api/types.ts";
+import type { Claim, Finished, Journal } from "../store/journal.ts";
+import type { Span } from "../store/recorder.ts";
+import type { ChildRecord } from "../store/records.ts";
 import { cachePath, writeCache } from "./cache.ts";
-import type { Ending, Success } from "./conversation.ts";
 import { fromCache, fromModel, replay } from "./fulfil.ts";
 import { type Plan, Planner } from "./plan.ts";
-import { failureOf } from "./request.ts";
 import type { Child, Services } from "./work.ts";
 
 const PROCESS_CEILING = 8;
@@ -84,7 +84,7 @@ export class Children {
     refine?: Child["refine"],
   ): Promise<SpawnReply> {
     const { recorder, journal } = this.#setup;
-    await breathe();
+    await yieldToEventLoop();
     const { prompt, agent } = (call.options ?? {}) as Record<string, unknown>;
     const record = recorder.addChild(
       typeof prompt === "string" ? prompt : "",
@@ -119,7 +119,7 @@ export class Children {
     } catch (error) {
       const failure = failureOf(error, controller.signal);
       // A cancel or an outage ends the whole queue at once.
-      await breathe();
+      await yieldToEventLoop();
       reply = this.#conclude(record, { ...failure, text: "" });
     }
 

@@ -1,13 +1,13 @@
 import { existsSync } from "node:fs";
-import { unlessAborted } from "../api/abort.ts";
-import { messageOf } from "../api/errors.ts";
-import type { SpawnSuccess } from "../api/types.ts";
+import type { Ending } from "../agent/loop.ts";
+import { Halt } from "../agent/retry.ts";
+import { unlessAborted } from "../base/abort.ts";
+import { messageOf } from "../base/errors.ts";
 import { closeWorktree, openWorktree, worktreePath } from "../git/worktree.ts";
-import type { Claim } from "../records/journal.ts";
+import type { SpawnSuccess } from "../snippet-api/types.ts";
+import type { Claim } from "../store/journal.ts";
 import { cachePath, digestOf, type Look, readCache } from "./cache.ts";
-import type { Ending } from "./conversation.ts";
 import type { Plan } from "./plan.ts";
-import { Halt } from "./request.ts";
 import { type Child, type Services, work } from "./work.ts";
 
 // The three ways to an answer, cheapest first: the journal, the cache, a model.

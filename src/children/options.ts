@@ -1,6 +1,6 @@
 import * as z from "zod";
-import { THINKING_LEVELS } from "../api/config.ts";
-import { LIMITS } from "../api/limits.ts";
+import { LIMITS } from "../config/limits.ts";
+import { THINKING_LEVELS } from "../config/settings.ts";
 
 /** What `spawn` and a workflow's stage have in common. */
 export const childOptions = z

@@ -1,14 +1,14 @@
 import { statSync } from "node:fs";
 import { resolve } from "node:path";
 import stringify from "safe-stable-stringify";
-import type { Config } from "../api/config.ts";
-import type { ChatModel, ContextFile, Host, Tool } from "../api/host.ts";
-import type { SpawnCall } from "../api/protocol.ts";
-import { validate } from "../api/validate.ts";
-import { sha256 } from "../records/files.ts";
-import type { ToolGate } from "../tools/gate.ts";
-import type { Contract } from "./contract.ts";
-import { ANSWER_TOOL } from "./conversation.ts";
+import type { Contract } from "../agent/contract/contract.ts";
+import { ANSWER_TOOL } from "../agent/loop.ts";
+import { sha256 } from "../base/files.ts";
+import { validate } from "../base/validate.ts";
+import type { Config } from "../config/settings.ts";
+import type { SpawnCall } from "../engine/protocol.ts";
+import type { ChatModel, ContextFile, Host, Tool } from "../ports.ts";
+import type { ToolGate } from "../tools/run-tools.ts";
 import { type Options, spawnOptions } from "./options.ts";
 
 const DEFAULT_TOOLS = ["read", "grep", "find", "ls"];
@@ -58,7 +58,7 @@ export class Planner {
   readonly #models = new Map<string, ChatModel>();
   readonly #contracts = new Map<string, Contract>();
   readonly #contextFiles = new Map<string, ContextFile[]>();
-  #contractModule: Promise<typeof import("./contract.ts")> | undefined;
+  #contractModule: Promise<typeof import("../agent/contract/contract.ts")> | undefined;
 
   constructor(setup: PlannerSetup) {
     this.#setup = setup;
@@ -125,7 +125,7 @@ export class Planner {
   }
 
   async #contract(schema: Record<string, unknown>, fromZod: boolean): Promise<Contract> {
-    this.#contractModule ??= import("./contract.ts");
+    this.#contractModule ??= import("../agent/contract/contract.ts");
     const { makeContract } = await this.#contractModule;
     return remember(this.#contracts, JSON.stringify([schema, fromZod]), () => makeContract(schema, fromZod));
   }

@@ -1,18 +1,18 @@
-import { Countdown } from "../api/countdown.ts";
-import { type ChatTool, textOf } from "../api/host.ts";
-import { LIMITS } from "../api/limits.ts";
-import type { SpawnCall } from "../api/protocol.ts";
-import { formatDuration, oneLine } from "../api/text.ts";
-import { addUsage } from "../api/usage.ts";
-import type { Recorder } from "../records/recorder.ts";
-import type { ChildRecord } from "../records/types.ts";
-import type { Budget } from "../tools/budget.ts";
-import { moved, targetOf } from "../tools/copies.ts";
-import type { ToolGate } from "../tools/gate.ts";
+import { ANSWER_TOOL, Conversation, type Ending } from "../agent/loop.ts";
+import { Halt, type Outages } from "../agent/retry.ts";
+import { Countdown } from "../base/countdown.ts";
+import { formatDuration, oneLine } from "../base/text.ts";
+import { LIMITS } from "../config/limits.ts";
+import type { SpawnCall } from "../engine/protocol.ts";
+import { type ChatTool, textOf } from "../ports.ts";
+import type { Budget } from "../session/budget.ts";
+import { addUsage } from "../snippet-api/usage.ts";
+import type { Recorder } from "../store/recorder.ts";
+import type { ChildRecord } from "../store/records.ts";
+import { moved, targetOf } from "../tools/file-paths.ts";
+import type { ToolGate } from "../tools/run-tools.ts";
 import { digestOf, type Look } from "./cache.ts";
-import { ANSWER_TOOL, Conversation, type Ending } from "./conversation.ts";
 import type { Plan } from "./plan.ts";
-import { Halt, type Outages } from "./request.ts";
 
 export interface Services {
   recorder: Recorder;

@@ -1,14 +1,14 @@
 import * as z from "zod";
-import { messageOf } from "../api/errors.ts";
-import type { ChatModel, ToolOutcome } from "../api/host.ts";
-import type { Classification } from "../api/types.ts";
-import { validate } from "../api/validate.ts";
-import { makeContract } from "../children/contract.ts";
-import { ANSWER_TOOL, Conversation } from "../children/conversation.ts";
-import { readText } from "../records/files.ts";
-import { parseUserJson } from "../records/user-json.ts";
-import { type ClassifyServices, MAX_TEXT_CHARS, taxonomyNames } from "./offer.ts";
+import { makeContract } from "../agent/contract/contract.ts";
+import { ANSWER_TOOL, Conversation } from "../agent/loop.ts";
+import { messageOf } from "../base/errors.ts";
+import { readText } from "../base/files.ts";
+import { parseUserJson } from "../base/user-json.ts";
+import { validate } from "../base/validate.ts";
+import type { ChatModel, ToolOutcome } from "../ports.ts";
+import type { Classification } from "../snippet-api/types.ts";
 import { calibrationPath, labelKey, readTaxonomy, type Taxonomy } from "./taxonomy.ts";
+import { type ClassifyServices, MAX_TEXT_CHARS, taxonomyNames } from "./tool.ts";
 
 const argumentsShape = z.strictObject({
   taxonomy: z.string(),

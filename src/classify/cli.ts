@@ -1,10 +1,10 @@
 import { writeFileSync } from "node:fs";
 import { parseArgs } from "node:util";
-import { hasCode, messageOf } from "../api/errors.ts";
-import { inert } from "../api/text.ts";
-import { readText, typedPath, writeWhole } from "../records/files.ts";
-import { type Places, places } from "../records/places.ts";
-import { loadConfig } from "../run/config.ts";
+import { hasCode, messageOf } from "../base/errors.ts";
+import { readText, typedPath, writeWhole } from "../base/files.ts";
+import { inert } from "../base/text.ts";
+import { loadConfig } from "../config/load.ts";
+import { type Places, places } from "../store/paths.ts";
 import { calibrate, MIN_ROWS } from "./calibration.ts";
 import { readLabels } from "./labels-csv.ts";
 import { describeCalibration } from "./report.ts";

@@ -1,7 +1,7 @@
 import { Readable } from "node:stream";
 import { setImmediate } from "node:timers/promises";
 import Papa from "papaparse";
-import { clip } from "../api/text.ts";
+import { clip } from "../base/text.ts";
 import type { Labelled } from "./calibration.ts";
 import { labelKey, type Taxonomy } from "./taxonomy.ts";
 

@@ -1,4 +1,4 @@
-import { plural } from "../api/text.ts";
+import { plural } from "../base/text.ts";
 import { type Bin, type Calibration, MIN_COVERED } from "./calibration.ts";
 import type { Labels } from "./labels-csv.ts";
 

@@ -1,10 +1,10 @@
 import { randomInt } from "node:crypto";
 import { join } from "node:path";
 import Papa from "papaparse";
-import type { Classification } from "../api/types.ts";
-import { readLines, sha256 } from "../records/files.ts";
-import { type Places, RUN_FILES } from "../records/places.ts";
-import { listRunIds } from "../records/stored.ts";
+import { readLines, sha256 } from "../base/files.ts";
+import type { Classification } from "../snippet-api/types.ts";
+import { type Places, RUN_FILES } from "../store/paths.ts";
+import { listRunIds } from "../store/read-records.ts";
 import type { Taxonomy } from "./taxonomy.ts";
 
 interface AuditedCall {

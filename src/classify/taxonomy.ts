@@ -1,10 +1,10 @@
 import { join } from "node:path";
 import stringify from "safe-stable-stringify";
 import * as z from "zod";
-import { validate } from "../api/validate.ts";
-import { readText, sha256 } from "../records/files.ts";
-import { parseUserJson } from "../records/user-json.ts";
-import { taxonomyNames } from "./offer.ts";
+import { readText, sha256 } from "../base/files.ts";
+import { parseUserJson } from "../base/user-json.ts";
+import { validate } from "../base/validate.ts";
+import { taxonomyNames } from "./tool.ts";
 
 const words = z.string().trim().min(1);
 

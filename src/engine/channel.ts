@@ -13,9 +13,8 @@ export const CELL = {
 export interface ThreadData {
   cells: Int32Array;
   answers: MessagePort;
-  /** The folder of our bundles. */
-  bundleDir: string;
-  wasmPath: string;
+  /** The built guest code, by file name. */
+  files: Record<string, Uint8Array>;
 }
 
 /** Set in the environment of every subprocess of a snippet, so that it can be found when the run ends. */

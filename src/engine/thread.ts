@@ -1,11 +1,9 @@
-import { createRequire } from "node:module";
-import { join } from "node:path";
 import { MessageChannel, type MessagePort, Worker } from "node:worker_threads";
-import { hasCode, messageOf } from "../api/errors.ts";
-import { LIMITS } from "../api/limits.ts";
-import type { Answer, EngineName, ToGuest, ToHost } from "../api/protocol.ts";
+import { hasCode, messageOf } from "../base/errors.ts";
+import { LIMITS } from "../config/limits.ts";
 import { CELL, type ThreadData } from "./channel.ts";
-import { BUNDLE_DIR, PACKAGE_ROOT } from "./places.ts";
+import { GUEST_FILES } from "./guest-files.ts";
+import type { Answer, EngineName, ToGuest, ToHost } from "./protocol.ts";
 
 /** How long a thread may take to show that it is not stuck in a loop. */
 const STOP_GRACE_MS = 250;
@@ -28,9 +26,9 @@ export class Thread {
   constructor(engine: EngineName) {
     const { port1, port2 } = new MessageChannel();
     this.#answers = port1;
-    const wasmPath = createRequire(join(PACKAGE_ROOT, "package.json")).resolve("quickjs-wasi/quickjs.wasm");
-    const workerData: ThreadData = { cells: this.#cells, answers: port2, bundleDir: BUNDLE_DIR, wasmPath };
-    this.#worker = new Worker(join(BUNDLE_DIR, `${engine}-thread.cjs`), {
+    const workerData: ThreadData = { cells: this.#cells, answers: port2, files: GUEST_FILES };
+    this.#worker = new Worker(new TextDecoder().decode(GUEST_FILES[`${engine}-thread.js`]), {
+      eval: true,
       workerData,
       transferList: [port2],
       execArgv: ["--no-warnings"],

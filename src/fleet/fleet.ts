@@ -1,10 +1,10 @@
-import { messageOf } from "../api/errors.ts";
-import { addUsage, noUsage } from "../api/usage.ts";
-import { inSlices } from "../records/files.ts";
-import { isGoing } from "../records/owner.ts";
-import type { Places } from "../records/places.ts";
-import { listChildIds, listRunIds, readChild, readRun, runIdOf } from "../records/stored.ts";
-import { type ChildRecord, countChildren, isSettled, type RunRecord } from "../records/types.ts";
+import { messageOf } from "../base/errors.ts";
+import { inSlices } from "../base/files.ts";
+import { addUsage, noUsage } from "../snippet-api/usage.ts";
+import { isGoing } from "../store/owner.ts";
+import type { Places } from "../store/paths.ts";
+import { listChildIds, listRunIds, readChild, readRun, runIdOf } from "../store/read-records.ts";
+import { type ChildRecord, countChildren, isSettled, type RunRecord } from "../store/records.ts";
 import { recoverChild, recoverPatches, recoverRun } from "./recover.ts";
 
 /** A run of this session that is still going. */

@@ -1,4 +1,4 @@
-import type { ChildRecord } from "../records/types.ts";
+import type { ChildRecord } from "../store/records.ts";
 import type { Fleet, FleetRun } from "./fleet.ts";
 
 function pick<T extends object>(record: T, keys: string): Partial<T> {

@@ -1,10 +1,10 @@
 import { join } from "node:path";
-import { reap } from "../engine/reap.ts";
+import { readJson, writeWhole } from "../base/files.ts";
+import { reap } from "../engine/kill-subprocesses.ts";
 import { recoverWorktrees } from "../git/worktree.ts";
-import { readJson, writeWhole } from "../records/files.ts";
-import { type Places, RUN_FILES, WORKFLOW_ID } from "../records/places.ts";
-import { readChild } from "../records/stored.ts";
-import { type ChildRecord, isSettled, type RunRecord, type Status } from "../records/types.ts";
+import { type Places, RUN_FILES, WORKFLOW_ID } from "../store/paths.ts";
+import { readChild } from "../store/read-records.ts";
+import { type ChildRecord, isSettled, type RunRecord, type Status } from "../store/records.ts";
 
 // Settles what a dead process left open. Callers have checked that it is dead.
 

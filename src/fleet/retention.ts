@@ -1,13 +1,13 @@
 import { existsSync } from "node:fs";
 import { realpath, rm, stat } from "node:fs/promises";
 import { join, sep } from "node:path";
-import type { Config } from "../api/config.ts";
-import { unlessMissing } from "../api/errors.ts";
+import { unlessMissing } from "../base/errors.ts";
+import { listFolder } from "../base/files.ts";
+import type { Config } from "../config/settings.ts";
 import { APPLIED_MARK, isApplied } from "../git/patch.ts";
-import { listFolder } from "../records/files.ts";
-import { WORKFLOW_ID } from "../records/places.ts";
-import { listRunIds, runIdOf } from "../records/stored.ts";
-import { isSettled } from "../records/types.ts";
+import { WORKFLOW_ID } from "../store/paths.ts";
+import { listRunIds, runIdOf } from "../store/read-records.ts";
+import { isSettled } from "../store/records.ts";
 import type { Fleet } from "./fleet.ts";
 
 const DAY_MS = 86_400_000;

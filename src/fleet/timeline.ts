@@ -1,4 +1,4 @@
-import type { Status } from "../records/types.ts";
+import type { Status } from "../store/records.ts";
 import type { FleetRun } from "./fleet.ts";
 
 export interface Bar {

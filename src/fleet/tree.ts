@@ -1,6 +1,6 @@
-import { formatCost, formatDuration, formatTokens } from "../api/text.ts";
-import type { Usage } from "../api/types.ts";
-import { addUsage, noUsage } from "../api/usage.ts";
+import { formatCost, formatDuration, formatTokens } from "../base/text.ts";
+import type { Usage } from "../snippet-api/types.ts";
+import { addUsage, noUsage } from "../snippet-api/usage.ts";
 import {
   type ChildRecord,
   type Counts,
@@ -8,7 +8,7 @@ import {
   isSettled,
   type StageRecord,
   type Status,
-} from "../records/types.ts";
+} from "../store/records.ts";
 import type { FleetRun } from "./fleet.ts";
 
 export interface Row {

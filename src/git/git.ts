@@ -1,7 +1,7 @@
 import { execFile } from "node:child_process";
 import { devNull } from "node:os";
 import { resolve } from "node:path";
-import { hasCode } from "../api/errors.ts";
+import { hasCode } from "../base/errors.ts";
 
 /** The user's diff settings must not change a patch, and no diff program of theirs should run. */
 export const PLAIN_DIFF = [

@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs";
-import { writeWhole } from "../records/files.ts";
+import { writeWhole } from "../base/files.ts";
 import { git } from "./git.ts";
 
 /** Beside a patch that was applied. Only such a patch is ever deleted. */

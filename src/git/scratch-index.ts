@@ -1,7 +1,7 @@
 import { copyFile, mkdtemp, rm, stat, utimes } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { unlessMissing } from "../api/errors.ts";
+import { unlessMissing } from "../base/errors.ts";
 import { git, type Repository, splitNames } from "./git.ts";
 import { filterSettings } from "./programs.ts";
 

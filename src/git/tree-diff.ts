@@ -1,6 +1,6 @@
 import { join } from "node:path";
-import { LIMITS } from "../api/limits.ts";
-import { clip } from "../api/text.ts";
+import { clip } from "../base/text.ts";
+import { LIMITS } from "../config/limits.ts";
 import { findRepository, PLAIN_DIFF, splitNames } from "./git.ts";
 import { trustPrograms } from "./programs.ts";
 import { addAll, withScratchIndex } from "./scratch-index.ts";

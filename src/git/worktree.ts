@@ -1,11 +1,11 @@
 import { existsSync } from "node:fs";
 import { chmod, mkdir, rename, rm } from "node:fs/promises";
 import { join } from "node:path";
-import { messageOf, unlessMissing } from "../api/errors.ts";
-import { Slots } from "../api/slots.ts";
-import { listFolder, makeFolder, readJson, writeWhole } from "../records/files.ts";
-import { isAlive, type Owner, SELF } from "../records/owner.ts";
-import type { Places } from "../records/places.ts";
+import { messageOf, unlessMissing } from "../base/errors.ts";
+import { listFolder, makeFolder, readJson, writeWhole } from "../base/files.ts";
+import { Slots } from "../base/slots.ts";
+import { isAlive, type Owner, SELF } from "../store/owner.ts";
+import type { Places } from "../store/paths.ts";
 import { findRepository, git, PLAIN_DIFF, splitNames } from "./git.ts";
 import { filterSettings, trustPrograms } from "./programs.ts";
 import { addAll, type Git, nestedRepositories, withScratchIndex } from "./scratch-index.ts";

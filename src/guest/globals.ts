@@ -1,10 +1,10 @@
-import type { Start } from "../api/protocol.ts";
-import { ask, engine } from "./link.ts";
+import type { Start } from "../engine/protocol.ts";
+import { ask, engine } from "./host-calls.ts";
 import { image, log, text } from "./output.ts";
 import { spawn } from "./spawn.ts";
 import { load, store } from "./store.ts";
 import { createTools, hostMethods } from "./tools.ts";
-import { runWorkflow } from "./workflow.ts";
+import { runWorkflow } from "./workflow/workflow.ts";
 
 /** The console's values, by the run that made them. They live as long as its thread. */
 export const liveValues = new Map<string, unknown>();

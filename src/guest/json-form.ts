@@ -1,5 +1,5 @@
-import { LIMITS } from "../api/limits.ts";
-import type { Thrown } from "../api/protocol.ts";
+import { LIMITS } from "../config/limits.ts";
+import type { Thrown } from "../engine/protocol.ts";
 
 const MAX_DEPTH = 200;
 const MAX_NODES = 5_000_000;

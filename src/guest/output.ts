@@ -1,7 +1,7 @@
-import { LIMITS } from "../api/limits.ts";
-import type { OutputItem } from "../api/protocol.ts";
+import { LIMITS } from "../config/limits.ts";
+import type { OutputItem } from "../engine/protocol.ts";
+import { tell } from "./host-calls.ts";
 import { show } from "./json-form.ts";
-import { tell } from "./link.ts";
 
 /** The first bytes of each format, in base64. A provider rejects a whole request over one mislabelled image. */
 const IMAGE_STARTS: Record<string, RegExp> = {

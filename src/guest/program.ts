@@ -1,7 +1,7 @@
-import type { Start, Thrown, ToGuest } from "../api/protocol.ts";
+import type { Start, Thrown, ToGuest } from "../engine/protocol.ts";
 import { installGlobals, liveValues } from "./globals.ts";
+import { callsInFlight, engine, isCallError, isOpen, setOpen, settle, tell } from "./host-calls.ts";
 import { describeThrown, jsonForm } from "./json-form.ts";
-import { callsInFlight, engine, isCallError, isOpen, setOpen, settle, tell } from "./link.ts";
 import { hasPrinted, resetOutput } from "./output.ts";
 import { breakTreeDeadlock, resetScopes } from "./scope.ts";
 import { checkAnswer } from "./spawn.ts";

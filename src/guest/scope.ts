@@ -1,7 +1,7 @@
-import type { StageRef } from "../api/protocol.ts";
-import { Slots } from "../api/slots.ts";
-import type { Usage } from "../api/types.ts";
-import { engine } from "./link.ts";
+import { Slots } from "../base/slots.ts";
+import type { StageRef } from "../engine/protocol.ts";
+import type { Usage } from "../snippet-api/types.ts";
+import { engine } from "./host-calls.ts";
 
 /** Each child holds one share of the working tree, and a `sharesTree` stage holds them all. */
 export const WHOLE_TREE = 2 ** 30;

@@ -1,11 +1,11 @@
-import { follow, onAbort } from "../api/abort.ts";
-import { messageOf } from "../api/errors.ts";
-import type { SpawnCall, SpawnReply } from "../api/protocol.ts";
-import type { SpawnOptions, SpawnResult } from "../api/types.ts";
-import { addUsage } from "../api/usage.ts";
-import { begin, engine, tell } from "./link.ts";
+import { follow, onAbort } from "../base/abort.ts";
+import { messageOf } from "../base/errors.ts";
+import type { SpawnCall, SpawnReply } from "../engine/protocol.ts";
+import type { SpawnOptions, SpawnResult } from "../snippet-api/types.ts";
+import { addUsage } from "../snippet-api/usage.ts";
+import { begin, engine, tell } from "./host-calls.ts";
+import { isSignal, jsonSchemaOf, plainFields, type Validator, validatorOf } from "./plain-options.ts";
 import { currentScope, lineage, type Scope, treeOf } from "./scope.ts";
-import { isSignal, jsonSchemaOf, plainFields, type Validator, validatorOf } from "./wire.ts";
 
 /** For each spawn with a zod schema: the schema, and what it made of the last answer. */
 const checks = new Map<number, { validator: Validator; value?: unknown }>();

@@ -1,5 +1,5 @@
-import { LIMITS } from "../api/limits.ts";
-import { ask } from "./link.ts";
+import { LIMITS } from "../config/limits.ts";
+import { ask } from "./host-calls.ts";
 
 const writes = new Map<string, string | null>();
 let written = 0;

@@ -1,6 +1,6 @@
 import { comparableName, toCodemodeIdentifier } from "@earendil-works/pi-codemode/names";
-import type { ToolNames } from "../api/protocol.ts";
-import { ask, call } from "./link.ts";
+import type { ToolNames } from "../engine/protocol.ts";
+import { ask, call } from "./host-calls.ts";
 
 type Caller = (...args: unknown[]) => Promise<unknown>;
 

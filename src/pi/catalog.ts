@@ -1,6 +1,6 @@
 import type { ExtensionAPI, ModelRegistry } from "@mariozechner/pi-coding-agent";
-import type { Catalog, ModelAnswer } from "../api/host.ts";
-import { noUsage } from "../api/usage.ts";
+import type { Catalog, ModelAnswer } from "../ports.ts";
+import { noUsage } from "../snippet-api/usage.ts";
 import { usageOf } from "./chat.ts";
 import { addToSession } from "./compat/models.ts";
 

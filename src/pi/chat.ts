@@ -11,11 +11,11 @@ import type {
 } from "@mariozechner/pi-ai";
 import { createAssistantMessageEventStream, isContextOverflow } from "@mariozechner/pi-ai";
 import type { ExtensionAPI, ModelRegistry, SettingsManager } from "@mariozechner/pi-coding-agent";
-import { messageOf } from "../api/errors.ts";
-import { type Chat, type ChatSetup, type ChatTool, type Reply, textOf } from "../api/host.ts";
-import type { ThinkingLevel, Usage } from "../api/types.ts";
+import { ContextWindow } from "../agent/context-window.ts";
+import { messageOf } from "../base/errors.ts";
+import { type Chat, type ChatSetup, type ChatTool, type Reply, textOf } from "../ports.ts";
+import type { ThinkingLevel, Usage } from "../snippet-api/types.ts";
 import { addToSession, complete, isTransient } from "./compat/models.ts";
-import { ContextWindow } from "./context-window.ts";
 
 const ANY_OBJECT = { type: "object" };
 

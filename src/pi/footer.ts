@@ -1,7 +1,7 @@
 import type { ExtensionContext } from "@mariozechner/pi-coding-agent";
-import { formatCost } from "../api/text.ts";
-import { countChildren } from "../records/types.ts";
-import type { Runner } from "../run/runner.ts";
+import { formatCost } from "../base/text.ts";
+import type { Runner } from "../session/session.ts";
+import { countChildren } from "../store/records.ts";
 import { FLEET_SHORTCUT } from "./names.ts";
 
 const shown = new WeakMap<Runner, string | undefined>();

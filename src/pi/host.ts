@@ -7,7 +7,7 @@ import {
   loadProjectContextFiles,
   type SettingsManager,
 } from "@mariozechner/pi-coding-agent";
-import type { Host } from "../api/host.ts";
+import type { Host } from "../ports.ts";
 import { createCatalog } from "./catalog.ts";
 import { openChat } from "./chat.ts";
 import { clampLevel, type Match, matchModel } from "./compat/models.ts";

@@ -3,13 +3,13 @@ import { setImmediate } from "node:timers/promises";
 import type { AgentToolResult, AgentToolUpdateCallback } from "@mariozechner/pi-agent-core";
 import { type ExtensionAPI, type ExtensionContext, getAgentDir } from "@mariozechner/pi-coding-agent";
 import type { AutocompleteItem } from "@mariozechner/pi-tui";
-import { messageOf } from "../api/errors.ts";
-import { loadConfig } from "../run/config.ts";
-import { Runner } from "../run/runner.ts";
+import { messageOf } from "../base/errors.ts";
+import { loadConfig } from "../config/load.ts";
+import { Runner } from "../session/session.ts";
 import type { ToolParams } from "./description.ts";
+import type { Session } from "./extension-state.ts";
 import { showFooter } from "./footer.ts";
 import { createHost } from "./host.ts";
-import type { Session } from "./session.ts";
 import { executeTool } from "./tool.ts";
 import type { ToolDetails } from "./views/tool-row.ts";
 
@@ -30,7 +30,7 @@ export class Runtime {
   async warmUp(): Promise<void> {
     if (!this.#closing.signal.aborted) this.#session.runner.threads.get("sandbox");
     await setImmediate();
-    await import("../run/prepare.ts");
+    await import("../session/prepare.ts");
   }
 
   tool(
@@ -59,7 +59,7 @@ export class Runtime {
   }
 
   async complete(prefix: string, ctx: ExtensionContext): Promise<AutocompleteItem[]> {
-    return (await import("./console/shelves.ts")).completeSnippets(this.#session, ctx, prefix);
+    return (await import("./console/snippet-folders.ts")).completeSnippets(this.#session, ctx, prefix);
   }
 
   async tidy(ctx: ExtensionContext): Promise<void> {

@@ -1,8 +1,8 @@
 import { writeSync } from "node:fs";
 import type { ExtensionAPI, ExtensionContext } from "@mariozechner/pi-coding-agent";
-import { sleep } from "../api/abort.ts";
-import { hasCode } from "../api/errors.ts";
-import { inert } from "../api/text.ts";
+import { sleep } from "../base/abort.ts";
+import { hasCode } from "../base/errors.ts";
+import { inert } from "../base/text.ts";
 import { modeOf } from "./compat/session.ts";
 import { CONSOLE_ENTRY } from "./names.ts";
 

@@ -1,8 +1,8 @@
 import type { AgentToolResult, AgentToolUpdateCallback } from "@mariozechner/pi-agent-core";
-import type { Host } from "../api/host.ts";
-import type { RunRecord } from "../records/types.ts";
-import { resultForModel } from "../run/result.ts";
-import type { Runner } from "../run/runner.ts";
+import type { Host } from "../ports.ts";
+import { resultForModel } from "../session/report/for-model.ts";
+import type { Runner } from "../session/session.ts";
+import type { RunRecord } from "../store/records.ts";
 import type { ToolParams } from "./description.ts";
 import type { ToolDetails } from "./views/tool-row.ts";
 

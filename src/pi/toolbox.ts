@@ -11,10 +11,10 @@ import type {
   ToolInfo,
 } from "@mariozechner/pi-coding-agent";
 import * as agent from "@mariozechner/pi-coding-agent";
-import { messageOf } from "../api/errors.ts";
-import { type Tool, type Toolbox, type ToolOutcome, textOf } from "../api/host.ts";
-import { oneLine } from "../api/text.ts";
-import { FILE_TOOLS } from "../tools/copies.ts";
+import { messageOf } from "../base/errors.ts";
+import { oneLine } from "../base/text.ts";
+import { type Tool, type Toolbox, type ToolOutcome, textOf } from "../ports.ts";
+import { FILE_TOOLS } from "../tools/file-paths.ts";
 import { usageOf } from "./chat.ts";
 import { pipelineOf, registerKeepingActive } from "./compat/session.ts";
 

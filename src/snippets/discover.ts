@@ -1,7 +1,7 @@
 import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { messageOf, unlessMissing } from "../api/errors.ts";
-import { readText } from "../records/files.ts";
+import { messageOf, unlessMissing } from "../base/errors.ts";
+import { readText } from "../base/files.ts";
 import { type Frontmatter, splitFrontmatter } from "./frontmatter.ts";
 
 export interface Shelf {

@@ -1,5 +1,5 @@
 import type { Node } from "@babel/types";
-import { childrenOf, parseSnippet, rangeOf, SourceError } from "../engine/parse.ts";
+import { childrenOf, parseSnippet, rangeOf, SourceError } from "../compile/parse.ts";
 
 const PLACEHOLDER = /\{\{(?:args|@|([1-9]\d*)(?::-((?:[^{}\n]|\{[^{}\n]*\})*))?)\}\}/g;
 

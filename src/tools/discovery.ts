@@ -10,9 +10,9 @@ import {
   namedNamespaces,
 } from "@earendil-works/pi-codemode/discovery";
 import { toCodemodeIdentifier } from "@earendil-works/pi-codemode/names";
-import type { Tool } from "../api/host.ts";
-import { PACKAGE_ROOT } from "../engine/places.ts";
-import type { ToolGate } from "./gate.ts";
+import { PACKAGE_ROOT } from "../package-root.ts";
+import type { Tool } from "../ports.ts";
+import type { ToolGate } from "./run-tools.ts";
 
 const OWN_NAMES = /^(codemode|spawn|runWorkflow)$/i;
 
@@ -39,7 +39,7 @@ function catalogOf(gate: ToolGate): DiscoveryCatalog {
 /** The declarations that editors use are the model's reference too, so the two cannot drift apart. */
 function reference(): string {
   return ["globals.d.ts", "types.ts"]
-    .map((file) => readFileSync(join(PACKAGE_ROOT, "src", "api", file), "utf8"))
+    .map((file) => readFileSync(join(PACKAGE_ROOT, "src", "snippet-api", file), "utf8"))
     .join("\n")
     .replace(/^import [^;]*;\r?\n|^\/\/ biome.*\r?\n|^export |^ +/gm, "")
     .replace(/\n\s*\n/g, "\n")

@@ -1,9 +1,9 @@
 import * as z from "zod";
-import type { Catalog, ModelAnswer, Tool } from "../api/host.ts";
-import { Slots } from "../api/slots.ts";
-import { validate } from "../api/validate.ts";
-import type { Budget } from "./budget.ts";
-import type { ToolGate } from "./gate.ts";
+import { Slots } from "../base/slots.ts";
+import { validate } from "../base/validate.ts";
+import type { Catalog, ModelAnswer, Tool } from "../ports.ts";
+import type { Budget } from "../session/budget.ts";
+import type { ToolGate } from "./run-tools.ts";
 
 const CALLS_AT_ONCE = 4;
 

@@ -1,16 +1,16 @@
 import { statSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
-import type { Config } from "../api/config.ts";
-import type { SpawnCall, WorkflowCall, WorkflowPlan } from "../api/protocol.ts";
-import { clip } from "../api/text.ts";
-import type { StageOutcome } from "../api/types.ts";
+import { readJson } from "../base/files.ts";
+import { clip } from "../base/text.ts";
 import type { Placement } from "../children/children.ts";
-import { readJson } from "../records/files.ts";
-import { Journal } from "../records/journal.ts";
-import { RUN_FILES, WORKFLOW_ID } from "../records/places.ts";
-import type { Recorder, SpanEvent } from "../records/recorder.ts";
-import { isSettled, type StageRecord, type Status } from "../records/types.ts";
-import { checkOptions, checkSpec } from "./plan.ts";
+import type { Config } from "../config/settings.ts";
+import type { SpawnCall, WorkflowCall, WorkflowPlan } from "../engine/protocol.ts";
+import type { StageOutcome } from "../snippet-api/types.ts";
+import { Journal } from "../store/journal.ts";
+import { RUN_FILES, WORKFLOW_ID } from "../store/paths.ts";
+import type { Recorder, SpanEvent } from "../store/recorder.ts";
+import { isSettled, type StageRecord, type Status } from "../store/records.ts";
+import { checkOptions, checkSpec } from "./spec.ts";
 
 /** A workflow's `status.json`. */
 export interface WorkflowStatus {

@@ -67,7 +67,7 @@ describe("installed", () => {
   test("the tarball holds only what is needed", () => {
     const tops = new Set(packed.files.map(({ path }) => path.split("/")[0]));
     expect([...tops].sort().join(" ")).toBe(
-      "CHANGELOG.md LICENSE README.md bin codemode.schema.json docs extensions package.json snippets src",
+      "CHANGELOG.md LICENSE README.md bin codemode.schema.json dist docs extensions package.json snippets src",
     );
   });
 
@@ -88,7 +88,7 @@ describe("installed", () => {
   });
 
   test("from the tarball, one line gives a user's snippet its types", () => {
-    const reference = `/// <reference path="${installed}/src/api/globals.d.ts" />`;
+    const reference = `/// <reference path="${installed}/src/snippet-api/globals.d.ts" />`;
     write(
       join(home, "mine.ts"),
       `${reference}\nconst r = await spawn({ prompt: "p", outputSchema: z.object({ n: z.int() }) });\nexport default r.ok && r.data.m`,

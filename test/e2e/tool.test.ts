@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
-import { SANDBOX_GLOBALS } from "../../src/engine/needs-node.ts";
+import { SANDBOX_GLOBALS } from "../../src/compile/needs-node.ts";
 import { ENGINES, isRunning, sharedPi } from "../support/suite.ts";
 import { HOSTS, until } from "../support/world.ts";
 

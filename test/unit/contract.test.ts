@@ -1,7 +1,7 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { makeContract } from "../../src/children/contract.ts";
-import { findJson } from "../../src/children/find-json.ts";
+import { makeContract } from "../../src/agent/contract/contract.ts";
+import { findJson } from "../../src/agent/contract/find-json.ts";
 
 test.each([
   ["number", "3.50", 3.5],

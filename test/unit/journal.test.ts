@@ -3,7 +3,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import * as fc from "fast-check";
 import { afterAll, expect, test } from "vitest";
-import { Journal } from "../../src/records/journal.ts";
+import { Journal } from "../../src/store/journal.ts";
 
 const folder = mkdtempSync(join(tmpdir(), "codemode-journal-"));
 afterAll(() => rmSync(folder, { recursive: true }));

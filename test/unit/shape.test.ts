@@ -1,8 +1,8 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { needsNode } from "../../src/engine/needs-node.ts";
-import { SourceError } from "../../src/engine/parse.ts";
-import { shapeSnippet } from "../../src/engine/shape.ts";
+import { needsNode } from "../../src/compile/needs-node.ts";
+import { SourceError } from "../../src/compile/parse.ts";
+import { shapeSnippet } from "../../src/compile/shape.ts";
 
 const FILLERS = [
   "// export default 0\n",

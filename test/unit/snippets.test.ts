@@ -1,6 +1,6 @@
 import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { SourceError } from "../../src/engine/parse.ts";
+import { SourceError } from "../../src/compile/parse.ts";
 import { splitArguments } from "../../src/snippets/arguments.ts";
 import { splitFrontmatter } from "../../src/snippets/frontmatter.ts";
 import { fillPlaceholders } from "../../src/snippets/placeholders.ts";

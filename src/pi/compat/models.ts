@@ -4,9 +4,9 @@ import type { Api, AssistantMessage, Context, Model, ProviderResponse, SimpleStr
 import * as ai from "@mariozechner/pi-ai";
 import type { ExtensionAPI, ModelRegistry } from "@mariozechner/pi-coding-agent";
 import * as agent from "@mariozechner/pi-coding-agent";
-import { THINKING_LEVELS } from "../../api/config.ts";
-import { messageOf } from "../../api/errors.ts";
-import type { ThinkingLevel } from "../../api/types.ts";
+import { messageOf } from "../../base/errors.ts";
+import { THINKING_LEVELS } from "../../config/settings.ts";
+import type { ThinkingLevel } from "../../snippet-api/types.ts";
 import { IS_LEGACY } from "./session.ts";
 
 export interface Match {

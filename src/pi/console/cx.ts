@@ -1,22 +1,22 @@
 import { join } from "node:path";
 import type { ExtensionContext } from "@mariozechner/pi-coding-agent";
-import { LIMITS } from "../../api/limits.ts";
-import { clipMiddle, fits, nearest, plural } from "../../api/text.ts";
-import { explainLine } from "../../engine/explain.ts";
-import { SourceError } from "../../engine/parse.ts";
-import { writeWhole } from "../../records/files.ts";
-import { findRun } from "../../records/stored.ts";
+import { writeWhole } from "../../base/files.ts";
+import { clipMiddle, fits, nearest, plural } from "../../base/text.ts";
+import { explainLine } from "../../compile/explain-error.ts";
+import { SourceError } from "../../compile/parse.ts";
+import { LIMITS } from "../../config/limits.ts";
 import { splitArguments } from "../../snippets/arguments.ts";
 import { describeSnippet, findSnippets, readSnippetFile } from "../../snippets/discover.ts";
 import { fillPlaceholders } from "../../snippets/placeholders.ts";
+import { findRun } from "../../store/read-records.ts";
+import type { Session } from "../extension-state.ts";
 import { say } from "../say.ts";
-import type { Session } from "../session.ts";
 import { valueText } from "../views/console-block.ts";
 import { boundValues, history } from "./history.ts";
 import { resumeRun } from "./resume.ts";
 import { runInConsole } from "./run.ts";
 import { save } from "./save.ts";
-import { askForTrust, lookUp, projectShelf, projectTrust, untrustedNote, usableSnippets } from "./shelves.ts";
+import { askForTrust, lookUp, projectShelf, projectTrust, untrustedNote, usableSnippets } from "./snippet-folders.ts";
 
 const USAGE = "/cx <name> [args…], or --resume [runId], --send [N], --save <name>, --trust";
 

@@ -1,5 +1,5 @@
 import type { ExtensionContext } from "@mariozechner/pi-coding-agent";
-import type { Bindings } from "../../run/bindings.ts";
+import type { Bindings } from "../../session/console-values.ts";
 import { branchEntries } from "../host.ts";
 import { CONSOLE_ENTRY } from "../names.ts";
 import type { ConsoleEntry } from "../views/console-block.ts";

@@ -1,10 +1,10 @@
 import { basename, dirname } from "node:path";
 import type { ExtensionContext } from "@mariozechner/pi-coding-agent";
-import type { RunRecord } from "../../records/types.ts";
+import type { RunRecord } from "../../store/records.ts";
+import type { Session } from "../extension-state.ts";
 import { TOOL_NAME } from "../names.ts";
-import type { Session } from "../session.ts";
 import { runInConsole } from "./run.ts";
-import { projectShelf, projectTrust, untrustedNote } from "./shelves.ts";
+import { projectShelf, projectTrust, untrustedNote } from "./snippet-folders.ts";
 
 /**
  * A model's run keeps the model's limits, and those include the session's hooks, which only a call of the tool can

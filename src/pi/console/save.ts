@@ -1,12 +1,12 @@
 import { writeFileSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import type { ExtensionContext } from "@mariozechner/pi-coding-agent";
-import { makeFolder, readText } from "../../records/files.ts";
-import { readSnippet } from "../../run/prepare.ts";
-import type { Session } from "../session.ts";
+import { makeFolder, readText } from "../../base/files.ts";
+import { readSnippet } from "../../session/prepare.ts";
+import type { Session } from "../extension-state.ts";
 import type { ConsoleEntry } from "../views/console-block.ts";
 import { history } from "./history.ts";
-import { lookUp, usableSnippets } from "./shelves.ts";
+import { lookUp, usableSnippets } from "./snippet-folders.ts";
 
 /** A file is copied with its placeholders, and relative imports are made to work from the new folder. */
 function portable({ code, file }: ConsoleEntry, cwd: string): string {

@@ -1,9 +1,9 @@
 import type { ExtensionContext, Theme } from "@mariozechner/pi-coding-agent";
 import { isKeyRelease, matchesKey, type TUI, truncateToWidth } from "@mariozechner/pi-tui";
-import { editorWithKeyboard } from "../compat/input.ts";
-import type { Session } from "../session.ts";
+import type { Session } from "../extension-state.ts";
 import { flat } from "../views/lines.ts";
 import { logLines, statusLines } from "../views/tool-row.ts";
+import { editorWithKeyboard } from "./keyboard.ts";
 
 const KEY = "codemode-console";
 

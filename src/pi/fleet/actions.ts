@@ -1,10 +1,10 @@
 import { readFile } from "node:fs/promises";
 import type { KeyId } from "@mariozechner/pi-tui";
-import { messageOf } from "../../api/errors.ts";
+import { messageOf } from "../../base/errors.ts";
 import type { Fleet } from "../../fleet/fleet.ts";
 import type { Row } from "../../fleet/tree.ts";
 import { applyPatch, checkPatch, isApplied } from "../../git/patch.ts";
-import { isSettled, type RunRecord } from "../../records/types.ts";
+import { isSettled, type RunRecord } from "../../store/records.ts";
 import { currentChild, type Page, patchPage, timelinePage } from "./pages.ts";
 
 /** What an action can do to the view. */

@@ -1,16 +1,16 @@
 import { resolve } from "node:path";
 import type { ExtensionContext } from "@mariozechner/pi-coding-agent";
-import { onAbort } from "../../api/abort.ts";
-import { messageOf } from "../../api/errors.ts";
-import { plural } from "../../api/text.ts";
+import { onAbort } from "../../base/abort.ts";
+import { messageOf } from "../../base/errors.ts";
+import { writeWhole } from "../../base/files.ts";
+import { plural } from "../../base/text.ts";
 import type { Fleet } from "../../fleet/fleet.ts";
 import { traceOf } from "../../fleet/timeline.ts";
 import { rowsOf } from "../../fleet/tree.ts";
-import { writeWhole } from "../../records/files.ts";
-import type { RunRecord } from "../../records/types.ts";
+import type { RunRecord } from "../../store/records.ts";
 import { modeOf } from "../compat/session.ts";
+import type { Session } from "../extension-state.ts";
 import { say } from "../say.ts";
-import type { Session } from "../session.ts";
 import { plainTable } from "./rows.ts";
 import { FleetView, type ViewSetup } from "./view.ts";
 

@@ -1,11 +1,11 @@
 import type { Theme, ThemeColor } from "@mariozechner/pi-coding-agent";
-import { formatCost, formatDuration, formatTokens } from "../../api/text.ts";
+import { parseLine } from "../../base/files.ts";
+import { formatCost, formatDuration, formatTokens } from "../../base/text.ts";
 import type { Fleet, FleetRun } from "../../fleet/fleet.ts";
 import { type Bar, barsOf } from "../../fleet/timeline.ts";
 import { cellsOf, countsText, type Row } from "../../fleet/tree.ts";
-import { parseLine } from "../../records/files.ts";
-import { TranscriptReader } from "../../records/transcript.ts";
-import { type ChildRecord, isSettled, type TranscriptLine } from "../../records/types.ts";
+import { type ChildRecord, isSettled, type TranscriptLine } from "../../store/records.ts";
+import { TranscriptReader } from "../../store/transcripts.ts";
 import { code, prose } from "../views/lines.ts";
 import { cell, MARKS } from "./rows.ts";
 

@@ -1,7 +1,7 @@
 import type { Theme, ThemeColor } from "@mariozechner/pi-coding-agent";
 import { truncateToWidth, visibleWidth } from "@mariozechner/pi-tui";
 import { type Cells, cellsOf, type Row } from "../../fleet/tree.ts";
-import type { Status } from "../../records/types.ts";
+import type { Status } from "../../store/records.ts";
 import { flat } from "../views/lines.ts";
 
 export const MARKS: Record<Status, [string, ThemeColor]> = {

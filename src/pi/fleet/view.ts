@@ -1,10 +1,10 @@
 import type { Theme } from "@mariozechner/pi-coding-agent";
 import { type Component, Input, type KeyId, matchesKey, truncateToWidth, visibleWidth } from "@mariozechner/pi-tui";
-import { messageOf } from "../../api/errors.ts";
-import { plural } from "../../api/text.ts";
+import { messageOf } from "../../base/errors.ts";
+import { plural } from "../../base/text.ts";
 import type { Fleet, FleetRun, FleetScope } from "../../fleet/fleet.ts";
 import { type Row, rowsOf } from "../../fleet/tree.ts";
-import { isSettled, type RunRecord } from "../../records/types.ts";
+import { isSettled, type RunRecord } from "../../store/records.ts";
 import { flat, prose } from "../views/lines.ts";
 import { type Action, actionsFor, type Screen } from "./actions.ts";
 import { childPage, currentChild, type Line, type Page, runPage } from "./pages.ts";

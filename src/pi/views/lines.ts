@@ -1,6 +1,6 @@
 import { highlightCode, keyHint, type Theme, type ThemeColor } from "@mariozechner/pi-coding-agent";
 import { type Component, truncateToWidth, wrapTextWithAnsi } from "@mariozechner/pi-tui";
-import { clipMiddle, inert } from "../../api/text.ts";
+import { clipMiddle, inert } from "../../base/text.ts";
 
 /** More than this is read with a pager, not in a transcript. */
 const MAX_SHOWN_BYTES = 128 * 1024;

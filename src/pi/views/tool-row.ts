@@ -1,9 +1,9 @@
 import type { Theme } from "@mariozechner/pi-coding-agent";
 import { type Component, wrapTextWithAnsi } from "@mariozechner/pi-tui";
-import type { EngineName } from "../../api/protocol.ts";
-import { formatCost, formatDuration, formatTokens, plural } from "../../api/text.ts";
-import type { Usage } from "../../api/types.ts";
-import type { Counts, Status } from "../../records/types.ts";
+import { formatCost, formatDuration, formatTokens, plural } from "../../base/text.ts";
+import type { EngineName } from "../../engine/protocol.ts";
+import type { Usage } from "../../snippet-api/types.ts";
+import type { Counts, Status } from "../../store/records.ts";
 import type { ToolParams } from "../description.ts";
 import { code, component, flat, folded, prose } from "./lines.ts";
 

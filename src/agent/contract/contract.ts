@@ -1,0 +1,126 @@
+import type { ErrorObject } from "ajv";
+import { clip } from "../../base/text.ts";
+import { findJson } from "./find-json.ts";
+import { compileSchema } from "./json-schema.ts";
+import { normalize, parseJson } from "./normalize.ts";
+
+const MAX_PROBLEMS = 12;
+
+export type Judgement = { value: unknown; normalized: boolean } | { problems: string[] };
+
+/** What an `outputSchema` asks of a child. */
+export interface Contract {
+  /** For the answer tool. Providers take only an object there, so anything else is wrapped in one. */
+  parameters: object;
+  description: string;
+  judgeCall(args: unknown): Judgement;
+  judgeText(text: string): Judgement;
+}
+
+function describe({ instancePath, message, params, keyword, data }: ErrorObject): string {
+  const field = [...instancePath.split("/").slice(1), params.missingProperty ?? params.additionalProperty ?? []]
+    .flat()
+    .join(".");
+  if (keyword === "required") return `${field}: is required`;
+  if (keyword === "additionalProperties") return `${field}: is not allowed`;
+  const allowed =
+    keyword === "enum" || keyword === "const"
+      ? ` ${clip(JSON.stringify(params.allowedValues ?? params.allowedValue), 300)}`
+      : "";
+  return `${field || "the answer"}: ${message}${allowed}, got ${clip(JSON.stringify(data) ?? "nothing", 80)}`;
+}
+
+function wrap({ $defs, definitions, ...inner }: Record<string, unknown>): object {
+  const json = JSON.stringify({
+    type: "object",
+    properties: { value: inner },
+    required: ["value"],
+    $defs,
+    definitions,
+  });
+  return JSON.parse(json, (key, value) =>
+    key === "$ref" && typeof value === "string" && /^#(?!\/(\$defs|definitions)\/)(\/|$)/.test(value)
+      ? `#/properties/value${value.slice(1)}`
+      : value,
+  );
+}
+
+/** Some providers pass on only a tool's `properties` and `required`, so the rest of the schema's top is said in words. */
+function describeTool(parameters: object): string {
+  const rest = Object.entries(parameters).filter(
+    ([key, value]) => value !== false && !["type", "properties", "required", "title"].includes(key),
+  );
+  const more = rest.length > 0 ? ` Its schema also has ${JSON.stringify(Object.fromEntries(rest))}` : "";
+  return `Give your final answer.${more}`;
+}
+
+/** JSON Schema drops a pattern's flags, so zod checks its own patterns and formats. */
+function withoutPatterns(schema: object): object {
+  return JSON.parse(JSON.stringify(schema), (key, value) => {
+    if ((key === "pattern" || key === "format") && typeof value === "string") return undefined;
+    // Without their patterns, several branches may match.
+    return Array.isArray(value?.oneOf) ? { ...value, oneOf: undefined, anyOf: value.oneOf } : value;
+  });
+}
+
+/** Throws for a malformed schema. */
+export function makeContract({ $schema, ...schema }: Record<string, unknown>, fromZod = false): Contract {
+  const check = compileSchema(fromZod ? withoutPatterns(schema) : schema);
+  const isObject = schema.type === "object" || (schema.type === undefined && schema.properties !== undefined);
+  const wrapped = !isObject || ["anyOf", "oneOf", "allOf", "enum", "not"].some((keyword) => keyword in schema);
+
+  const judgeValue = (value: unknown): Judgement => {
+    const errors = check(value);
+    if (errors.length === 0) return { value, normalized: false };
+    const fixed = normalize(value, check);
+    return fixed
+      ? { value: fixed.value, normalized: true }
+      : { problems: [...new Set(errors.slice(0, MAX_PROBLEMS).map(describe))] };
+  };
+  const soleField = (value: unknown): { value: unknown; key: string } | undefined => {
+    const [first, second] = typeof value === "object" && value !== null ? Object.entries(value) : [];
+    return first && !second ? { key: first[0], value: first[1] } : undefined;
+  };
+  const fields = Object.keys(schema.properties ?? {});
+  /** Where every field is optional, an answer under other names would pass as an empty one. */
+  const isBeside = (value: unknown): boolean => {
+    const keys = typeof value === "object" && value !== null ? Object.keys(value) : [];
+    const isOpen = schema.additionalProperties || schema.patternProperties;
+    return isObject && !isOpen && fields.length > 0 && keys.length > 0 && !keys.some((key) => fields.includes(key));
+  };
+  const judgeFields = (value: unknown): Judgement => {
+    const judgement = judgeValue(value);
+    if ("problems" in judgement || !isBeside(judgement.value)) return judgement;
+    return { problems: [`the answer has none of the fields ${clip(fields.join(", "), 300)}`] };
+  };
+  /** Tries the value itself, then the payload of an envelope around it. */
+  const judgeOpened = (value: unknown): Judgement => {
+    const direct = judgeFields(value);
+    const field = soleField(value);
+    const isEnvelope =
+      field &&
+      !fields.includes(field.key) &&
+      (field.key === "value" || (typeof field.value === "string" && parseJson(field.value) !== undefined));
+    const inner = "problems" in direct && isEnvelope ? judgeFields(field.value) : undefined;
+    return inner && "value" in inner ? { value: inner.value, normalized: true } : direct;
+  };
+  const parameters = wrapped ? wrap(schema) : { type: "object", properties: {}, ...schema };
+
+  return {
+    parameters,
+    description: describeTool(parameters),
+    judgeCall(args) {
+      if (!wrapped) return judgeOpened(args);
+      if (typeof args === "object" && args !== null && "value" in args) return judgeValue(args.value);
+      const bare = judgeValue(args);
+      return "value" in bare ? { ...bare, normalized: true } : { problems: ["value: is required"] };
+    },
+    judgeText(text) {
+      const values = findJson(text, isObject);
+      if (values.length === 1) return judgeOpened(values[0]);
+      return {
+        problems: [values.length === 0 ? "the message holds no JSON answer" : "the message holds several JSON values"],
+      };
+    },
+  };
+}

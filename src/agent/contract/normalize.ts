@@ -1,0 +1,66 @@
+import type { ErrorObject } from "ajv";
+import type { Check } from "./json-schema.ts";
+
+const MAX_ROUNDS = 8;
+
+/** Undefined for text that is not JSON. */
+export function parseJson(text: string): { value: unknown } | undefined {
+  try {
+    return { value: JSON.parse(text) };
+  } catch {
+    return undefined;
+  }
+}
+
+/** The same value as another type, if nothing is lost on the way. */
+function convert(value: unknown, wanted: string): unknown {
+  if (typeof value !== "string") {
+    return wanted === "string" && (typeof value === "boolean" || Number.isSafeInteger(value))
+      ? String(value)
+      : undefined;
+  }
+  const parsed = parseJson(value)?.value;
+  if (wanted === "boolean") return typeof parsed === "boolean" ? parsed : undefined;
+  if (wanted === "array" || wanted === "object") {
+    return typeof parsed === "object" && parsed !== null && Array.isArray(parsed) === (wanted === "array")
+      ? parsed
+      : undefined;
+  }
+  if (wanted !== "number" && !(wanted === "integer" && Number.isInteger(parsed))) return undefined;
+  // Every digit has to survive; only zeros after the point may go.
+  const digits = value
+    .trim()
+    .replace(/^(-?\d+\.\d*?)0{1,20}$/, "$1")
+    .replace(/\.$/, "");
+  return typeof parsed === "number" && String(parsed) === digits ? parsed : undefined;
+}
+
+function fix(holder: { root: unknown }, { keyword, instancePath, params, schema }: ErrorObject): boolean {
+  const keys = ["root", ...instancePath.split("/").slice(1)].map((key) =>
+    key.replaceAll("~1", "/").replaceAll("~0", "~"),
+  );
+  const last = keys.pop() as string;
+  const parent = keys.reduce<unknown>((owner, key) => (owner as Record<string, unknown> | undefined)?.[key], holder);
+  if (typeof parent !== "object" || parent === null || !Object.hasOwn(parent, last)) return false;
+  const allowed: unknown[] = keyword === "enum" ? (schema as unknown[]) : keyword === "const" ? [schema] : [];
+  const types: string[] = keyword === "type" ? [params.type].flat() : allowed.map((each) => typeof each);
+  for (const type of types) {
+    const value = convert(Reflect.get(parent, last), type);
+    if (value !== undefined) return Reflect.defineProperty(parent, last, { value });
+  }
+  return false;
+}
+
+/** Fixes what a model wrote in the wrong type, such as "3" for 3. Undefined unless the result is valid. */
+export function normalize(answer: unknown, check: Check): { value: unknown } | undefined {
+  const holder = { root: structuredClone(answer) };
+  // Unpacking a payload can bring further mistakes to light.
+  for (let round = 0; round < MAX_ROUNDS; round++) {
+    const errors = check(holder.root);
+    if (errors.length === 0) return { value: holder.root };
+    const fixed = new Set<string>();
+    for (const error of errors) if (!fixed.has(error.instancePath) && fix(holder, error)) fixed.add(error.instancePath);
+    if (fixed.size === 0) break;
+  }
+  return undefined;
+}

@@ -1,0 +1,154 @@
+import { createHash } from "node:crypto";
+import {
+  appendFileSync,
+  closeSync,
+  createReadStream,
+  mkdirSync,
+  openSync,
+  readFileSync,
+  rename,
+  renameSync,
+  writeFile,
+  writeFileSync,
+} from "node:fs";
+import { readdir } from "node:fs/promises";
+import { homedir } from "node:os";
+import { dirname, resolve } from "node:path";
+import { createInterface } from "node:readline";
+import { promisify } from "node:util";
+import { hasCode, unlessMissing } from "./errors.ts";
+import { yieldToEventLoop } from "./event-loop.ts";
+
+const PRIVATE_FILE = 0o600;
+const writeLater = promisify(writeFile);
+const renameLater = promisify(rename);
+
+export function sha256(data: string | Uint8Array): string {
+  return createHash("sha256").update(data).digest("hex");
+}
+
+/** A path as people type it in Pi: `~` is their home, and the file picker puts `@` in front. */
+export function typedPath(base: string, path: string): string {
+  return resolve(base, path.replace(/^@/, "").replace(/^~(?=$|[\\/])/, homedir));
+}
+
+export function makeFolder(path: string): void {
+  mkdirSync(path, { recursive: true, mode: 0o700 });
+}
+
+/** Tries first and makes the folder only when it is missing, which halves the system calls of a write. */
+function inFolder<T>(path: string, create: () => T): T {
+  try {
+    return create();
+  } catch (error) {
+    if (!hasCode(error, "ENOENT")) throw error;
+    makeFolder(dirname(path));
+    return create();
+  }
+}
+
+function draftOf(path: string): string {
+  return `${path}.${process.pid}.tmp`;
+}
+
+/** Atomic, and private to the user. */
+export function writeWhole(path: string, data: string | Uint8Array): void {
+  const draft = draftOf(path);
+  inFolder(path, () => writeFileSync(draft, data, { mode: PRIVATE_FILE }));
+  renameSync(draft, path);
+}
+
+/** The same, off the main thread. */
+export async function writeWholeLater(path: string, text: string): Promise<void> {
+  const draft = draftOf(path);
+  const write = (): Promise<void> => writeLater(draft, text, { mode: PRIVATE_FILE });
+  await write().catch((error) => {
+    if (!hasCode(error, "ENOENT")) throw error;
+    makeFolder(dirname(path));
+    return write();
+  });
+  await renameLater(draft, path);
+}
+
+/** The text of a file that a person may have saved, without its BOM. Undefined if there is no such file. */
+export function readText(path: string): string | undefined {
+  try {
+    return new TextDecoder().decode(readFileSync(path));
+  } catch (error) {
+    return unlessMissing(error);
+  }
+}
+
+/** Undefined if there is no such file; throws if it is damaged. */
+export function readJson(path: string): unknown {
+  const text = readText(path);
+  return text === undefined ? undefined : JSON.parse(text);
+}
+
+export async function listFolder(path: string): Promise<string[]> {
+  return (await readdir(path).catch(unlessMissing)) ?? [];
+}
+
+/** Runs `work` on each item, and lets Pi's event loop turn every few milliseconds. */
+export async function inSlices<T>(items: Iterable<T>, work: (item: T) => unknown): Promise<void> {
+  for (const item of items) {
+    await work(item);
+    await yieldToEventLoop();
+  }
+}
+
+/** Reads a JSON Lines file, skipping what a crash or a full disk has torn. Returns how many lines it skipped. */
+export async function readLines<T>(path: string, take: (value: T) => void, wanted = ""): Promise<number> {
+  let torn = 0;
+  try {
+    for await (const line of createInterface({ input: createReadStream(path), crlfDelay: Number.POSITIVE_INFINITY })) {
+      if (line === "" || !line.includes(wanted)) continue;
+      const value = parseLine<T>(line);
+      if (value) take(value);
+      else torn++;
+    }
+  } catch (error) {
+    unlessMissing(error);
+  }
+  return torn;
+}
+
+export function parseLine<T>(line: string): T | undefined {
+  try {
+    const value: unknown = JSON.parse(line);
+    return typeof value === "object" && value !== null ? (value as T) : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/** A JSON Lines file. Each line is in the kernel's hands when `append` returns, so it survives SIGKILL. */
+export class LineFile {
+  readonly path: string;
+  #fd: number | undefined;
+  #torn = false;
+  #closed = false;
+
+  constructor(path: string) {
+    this.path = path;
+  }
+
+  append(value: object): void {
+    // Readline also breaks at these two, and JSON leaves them bare.
+    const json = JSON.stringify(value).replace(/[\u2028\u2029]/g, (char) => `\\u${char.charCodeAt(0).toString(16)}`);
+    this.#fd ??= inFolder(this.path, () => openSync(this.path, "a", PRIVATE_FILE));
+    const line = `${this.#torn ? "\n" : ""}${json}\n`;
+    this.#torn = true;
+    appendFileSync(this.#fd, line);
+    this.#torn = false;
+    if (this.#closed) this.close();
+  }
+
+  /** A straggler can still append; it then opens and closes the file for itself. */
+  close(): void {
+    const fd = this.#fd;
+    this.#closed = true;
+    this.#fd = undefined;
+    if (fd !== undefined) closeSync(fd);
+  }
+}

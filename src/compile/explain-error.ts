@@ -1,0 +1,53 @@
+import { clip } from "../base/text.ts";
+import { LIMITS } from "../config/limits.ts";
+import { PROGRAM_FILE, type Thrown } from "../engine/protocol.ts";
+import type { Compiled } from "./compiled.ts";
+
+export interface Explained {
+  message: string;
+  line?: number;
+  /** The lines around `line`, numbered. */
+  excerpt?: string;
+  stack?: string;
+}
+
+export function explainLine(message: string, line: number | undefined, source: string): Explained {
+  const lines = source.split(/\r?\n/);
+  if (line === undefined) return { message };
+  const at = Math.min(line, lines.length);
+  const first = Math.max(1, at - 1);
+  const shown = lines.slice(first - 1, at + 1).map((text, offset) => {
+    const number = first + offset;
+    return `${number === at ? ">" : " "} ${String(number).padStart(String(at + 1).length)} | ${clip(text, 200)}`;
+  });
+  return { message, line: at, excerpt: shown.join("\n") };
+}
+
+/** Tells an error in the snippet's own lines, without the frames of the guest or of Node. */
+export async function explainThrown(
+  thrown: Thrown,
+  compiled: Compiled,
+  source: string,
+  name: string,
+): Promise<Explained> {
+  const { TraceMap, originalPositionFor, LEAST_UPPER_BOUND } = await import("@jridgewell/trace-mapping");
+  const map = compiled.sourceMap ? new TraceMap(compiled.sourceMap) : undefined;
+  const frames: string[] = [];
+  let own: number | undefined;
+  for (const frame of String(thrown.stack).split("\n")) {
+    const place = /^\s+at (?:async )?(?:(\S+) .*?\()?(.*?):(\d+):(\d+)\)?$/.exec(frame.slice(0, 1000));
+    if (!place?.[2]?.endsWith(compiled.fileName)) continue;
+    const generated = { line: Number(place[3]), column: Math.max(0, Number(place[4]) - 1) };
+    let original = map ? originalPositionFor(map, generated) : { source: PROGRAM_FILE, line: generated.line };
+    if (map && original.line === null) original = originalPositionFor(map, { ...generated, bias: LEAST_UPPER_BOUND });
+    if (original.line === null) continue;
+    const isOwn = original.source?.includes(PROGRAM_FILE);
+    if (isOwn) own ??= original.line;
+    const where = `${isOwn ? name : original.source}:${original.line}`;
+    frames.push(
+      place[1] && !/anonymous|_default$|^default$/.test(place[1]) ? `at ${place[1]} (${where})` : `at ${where}`,
+    );
+  }
+  const stack = frames.length > 1 || own === undefined ? clip(frames.join("\n"), LIMITS.stackBytes) : "";
+  return { ...explainLine(String(thrown.message), own, source), ...(stack ? { stack } : {}) };
+}

@@ -1,0 +1,32 @@
+import type { ThinkingLevel } from "../snippet-api/types.ts";
+
+export const THINKING_LEVELS = ["off", "minimal", "low", "medium", "high", "xhigh", "max"] as const;
+
+export interface Config {
+  childModel?: string;
+  childThinkingLevel?: ThinkingLevel;
+  maxConcurrency: number;
+  maxTimeoutMs: number;
+  node: "auto" | "never";
+  readOnly: boolean;
+  maxToolCalls: number;
+  toolCallLimits: Record<string, number>;
+  maxToolConcurrency: number;
+  auditFile?: string;
+  maxSpawns: number;
+  maxCostUsd?: number;
+  maxTokens?: number;
+  retentionDays: number;
+}
+
+export const DEFAULTS: Config = {
+  maxConcurrency: 6,
+  maxTimeoutMs: 30 * 60_000,
+  node: "auto",
+  readOnly: false,
+  maxToolCalls: 2500,
+  toolCallLimits: {},
+  maxToolConcurrency: 16,
+  maxSpawns: 1000,
+  retentionDays: 7,
+};

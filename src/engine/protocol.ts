@@ -1,0 +1,154 @@
+import type { SpawnResult } from "../snippet-api/types.ts";
+
+// Everything between the guest and the host crosses as JSON text.
+
+export type EngineName = "sandbox" | "node";
+
+/** A function expression, or a bundled module whose default export is that function. */
+export type Program = { script: string } | { moduleUrl: string };
+
+/** The name under which a program's frames appear in stacks. */
+export const PROGRAM_FILE = "codemode-snippet";
+
+export interface Start {
+  type: "start";
+  program: Program;
+  cwd: string;
+  /** Where `require` and `import()` resolve from. */
+  directory: string;
+  runId: string;
+  args: string[];
+  /** In the console: the run that made each `$N`. */
+  bindings?: Record<string, string>;
+}
+
+export type ToGuest =
+  | Start
+  | { type: "reply"; id: number; value?: unknown; error?: string }
+  /** Asks the zod schema of spawn `id` what JSON Schema cannot say. */
+  | { type: "check"; id: number; value: unknown }
+  | { type: "timer"; id: number }
+  | { type: "stop" };
+
+export type OutputItem = { type: "text" | "console"; text: string } | { type: "image"; data: string; mimeType: string };
+
+export interface Thrown {
+  message: string;
+  stack: string;
+}
+
+export interface Done {
+  type: "done";
+  /** The JSON form of the result; absent without one. */
+  json?: string;
+  error?: Thrown;
+  /** `store` writes as key and JSON; null deletes. */
+  writes: [string, string | null][];
+  /** Calls that failed with nothing waiting for them. */
+  ignored: string[];
+}
+
+export type ToHost =
+  | { type: "call"; id: number; name: CallName; args: unknown }
+  /** The guest's thread blocks until the answer comes. */
+  | { type: "ask"; name: AskName; args: unknown }
+  | { type: "cancel"; id: number }
+  | { type: "checked"; id: number; problems: string[] }
+  | { type: "log"; text: string }
+  | { type: "output"; item: OutputItem }
+  | { type: "subprocess"; pid?: number }
+  | Done
+  | { type: "stopped"; reusable: boolean };
+
+export type CallName = "spawn" | "tool" | "discover" | "models" | "fleet" | "workflow" | "treeDiff";
+export type AskName = "toolNames" | "allTools" | "missingTool" | "load" | "binding";
+
+export interface Answer {
+  value?: unknown;
+  error?: string;
+}
+
+export interface StageRef {
+  workflow: string;
+  id: string;
+}
+
+export interface Revision {
+  of: string;
+  feedback: string;
+}
+
+export interface TreeDiffCall {
+  base: string;
+  cwd: string;
+  stage: StageRef;
+  /** Names this point of the stage across resumed runs. */
+  point: string;
+}
+
+export interface SpawnCall {
+  options: unknown;
+  /** Why the guest could not send the options. */
+  invalid?: string;
+  /** Its signal had fired before the call. */
+  cancelled?: boolean;
+  /** The guest holds a zod schema and answers `check`. */
+  checked?: boolean;
+  stage?: StageRef;
+  /** The first child for a stage, or for an item of its `foreach`. */
+  opensItem?: boolean;
+  /** When the last edit of the tree that this child follows ended. Older answers are stale. */
+  after: number;
+  /** The `origin` of the worktree child whose patch this one starts from. */
+  revises?: string;
+  /** It is a `sharesTree` stage's own child. */
+  edits?: boolean;
+  /** In the gate of a `sharesTree` stage: the `origin` of the draft. Equal requests about other drafts are other work. */
+  judges?: string;
+  /** In a `sharesTree` stage: the draft that the gate sent back, by its `origin`, and why. */
+  revision?: Revision;
+  /** What `cwd` is relative to. Default: the session's directory. */
+  base?: string;
+}
+
+export interface SpawnReply {
+  result: SpawnResult;
+  /** When the answer was made; for a replayed one, in the earlier run. */
+  at: number;
+  /** The id of the child that made the answer. Replays keep it. */
+  origin: string;
+  /** It is replayed, and no resumed run has had to make it again. */
+  firstHand?: boolean;
+  /** It is replayed, and was revised with this feedback. */
+  revisedWith?: string;
+  /** Trying again cannot help. */
+  final?: boolean;
+  /** One of the run's budgets is spent. */
+  limited?: boolean;
+}
+
+export interface WorkflowPlan {
+  id: string;
+  runDir: string;
+  cwd: string;
+  concurrency: number;
+  /** For each stage, the ids that it waits for. */
+  needs: string[][];
+}
+
+export type WorkflowCall =
+  | { step: "open"; spec: unknown; options: unknown }
+  | { step: "start"; stage: StageRef }
+  | { step: "items"; stage: StageRef; count: number }
+  | { step: "gate"; stage: StageRef; passed: boolean; feedback?: string }
+  | { step: "end"; stage: StageRef; outcome: unknown }
+  | { step: "close"; workflow: string };
+
+/** Stands for a function, which JSON would silently drop. */
+export const FUNCTION_MARK = { "[function]": true } as const;
+
+export interface ToolNames {
+  names: string[];
+  /** Namespaces whose tools may still arrive. */
+  pending: string[];
+}

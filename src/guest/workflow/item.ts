@@ -1,0 +1,136 @@
+import { messageOf } from "../../base/errors.ts";
+import type { Revision, SpawnReply } from "../../engine/protocol.ts";
+import type { Stage, StageFailure, StageOutcome, StageSuccess } from "../../snippet-api/types.ts";
+import { noUsage } from "../../snippet-api/usage.ts";
+import { show } from "../json-form.ts";
+import type { Scope } from "../scope.ts";
+import { prepareChild, withTreeShare } from "../spawn.ts";
+import { callBack, cancelled, type Flow, failure, notify } from "./state.ts";
+
+export interface Item {
+  value: unknown;
+  index: number;
+}
+
+/** Neither field is set when the gate passes. */
+interface Ruling {
+  feedback?: string;
+  error?: string;
+}
+
+/** One child's work for a stage, with its retries and revisions. Never rejects. */
+export async function runItem(
+  flow: Flow,
+  stage: Stage,
+  scope: Scope,
+  item: Item | undefined,
+  beforeGate?: (point: string) => Promise<void>,
+): Promise<StageOutcome> {
+  const { id, prompt, needs, foreach, gate, maxGateAttempts, retries, sharesTree, ...options } = stage;
+  const started = Date.now();
+  const usage = noUsage();
+  scope.usage = usage;
+  let attempts = 0;
+  let last: SpawnReply | undefined;
+
+  const finish = (verdict: { ok: true } | StageFailure): StageOutcome => {
+    const facts = { usage: { ...usage }, durationMs: Date.now() - started, attempts };
+    if (!last) return { ...verdict, ...facts } as StageOutcome;
+    const { text, data, replayed, cached, patchPath, changedFiles } = { data: undefined, ...last.result };
+    const kept = Object.entries({ data, replayed, cached, patchPath, changedFiles }).filter(
+      ([, value]) => value !== undefined,
+    );
+    return { ...verdict, output: text, ...Object.fromEntries(kept), ...facts };
+  };
+
+  const refusal = (): StageFailure | undefined => {
+    if (flow.signal?.aborted) return cancelled();
+    if (flow.limit) return failure("aborted", flow.limit);
+    if (flow.usage.totalTokens < flow.tokenBudget) return undefined;
+    return failure("budget_exceeded", `The tokenBudget of ${flow.tokenBudget} is spent (${flow.usage.totalTokens}).`);
+  };
+
+  /** Resolves to why no answer came, or leaves the answer in `last`. */
+  const answer = async (text: string, revision?: Revision): Promise<StageFailure | undefined> => {
+    const send = prepareChild({ ...options, prompt: text, text: true }, scope);
+    const more = {
+      base: flow.ctx.cwd,
+      edits: sharesTree,
+      revision,
+      revises: options.worktree ? last?.origin : undefined,
+    };
+    for (let left = retries ?? 0; ; left--) {
+      const reply = await withTreeShare<SpawnReply | StageFailure>(
+        scope,
+        flow.signal,
+        async () => refusal() ?? send({ ...more, opensItem: attempts === 0 }),
+      );
+      if (!("result" in reply)) return reply;
+      attempts++;
+      const { result } = reply;
+      last = reply;
+      if (sharesTree) scope.after = Math.max(scope.after, reply.at);
+      if (sharesTree && !reply.firstHand) flow.editedAt = Math.max(flow.editedAt, reply.at);
+      if (result.ok) return undefined;
+      if (reply.limited) flow.limit = result.error;
+      const worthRetry = !reply.final && (result.kind === "crashed" || result.kind === "empty");
+      if (left <= 0 || !worthRetry) return failure(result.kind, result.error);
+    }
+  };
+
+  try {
+    const refused = refusal();
+    if (refused) return finish(refused);
+    const task = await render(flow, stage, scope, item);
+    let revision: Revision | undefined;
+    for (let round = 1, text = task; ; round++) {
+      const failed = await answer(text, revision);
+      if (failed || !gate) return finish(failed ?? { ok: true });
+      const { origin, revisedWith } = last as SpawnReply;
+      const outcome = finish({ ok: true }) as StageSuccess;
+      const isFinal = round >= (maxGateAttempts ?? 2);
+      // The tree holds a replayed draft's revision by now, so the gate judges that one.
+      let ruling: Ruling = { feedback: revisedWith };
+      if (revisedWith === undefined || isFinal) {
+        await beforeGate?.(origin);
+        scope.judges = sharesTree ? origin : undefined;
+        ruling = await judge(flow, stage, scope, () => gate(outcome, flow.ctx));
+        scope.judges = undefined;
+      }
+      const { feedback, error } = ruling;
+      if (error) return finish(flow.signal?.aborted ? cancelled() : failure("gate_failed", error));
+      if (feedback === undefined) return finish({ ok: true });
+      if (isFinal) {
+        return finish(failure("gate_failed", `The gate still objected after attempt ${round}: ${feedback}`));
+      }
+      if (sharesTree) revision = { of: origin, feedback };
+      text = `${task}\n\n<your_draft>\n${outcome.output}\n</your_draft>\n\nThe draft was not accepted. Revise it:\n${feedback}`;
+    }
+  } catch (error) {
+    return finish(flow.signal?.aborted ? cancelled() : failure("crashed", messageOf(error)));
+  }
+}
+
+async function render(flow: Flow, { prompt }: Stage, scope: Scope, item: Item | undefined): Promise<string> {
+  if (typeof prompt === "string") return item ? `${prompt}\n\n${show(item.value)}` : prompt;
+  const text = await callBack(flow, scope, () => prompt(flow.ctx, item?.value, item?.index ?? 0));
+  if (typeof text !== "string") throw new Error(`The prompt function returned ${typeof text}, not a string.`);
+  return text;
+}
+
+async function judge(flow: Flow, stage: Stage, scope: Scope, gate: () => unknown): Promise<Ruling> {
+  let ruling: Ruling;
+  try {
+    const verdict = await callBack(flow, scope, gate);
+    const revise = (verdict as { revise?: unknown } | undefined)?.revise;
+    if (verdict === true) ruling = {};
+    else if (revise !== undefined) ruling = { feedback: show(revise) };
+    else ruling = { error: `The gate returned ${show(verdict)}; it must return true or { revise: feedback }.` };
+  } catch (error) {
+    ruling = { error: `The gate threw: ${messageOf(error)}` };
+  }
+  const passed = ruling.feedback === undefined && ruling.error === undefined;
+  void flow.step({ step: "gate", stage: { workflow: flow.id, id: stage.id }, passed, feedback: ruling.feedback });
+  notify(flow, { kind: "gate_result", stage: stage.id, passed });
+  return ruling;
+}

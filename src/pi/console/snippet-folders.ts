@@ -1,0 +1,95 @@
+import { realpathSync } from "node:fs";
+import { join } from "node:path";
+import type { ExtensionContext } from "@mariozechner/pi-coding-agent";
+import type { AutocompleteItem } from "@mariozechner/pi-tui";
+import { messageOf } from "../../base/errors.ts";
+import { readJson, writeWhole } from "../../base/files.ts";
+import { PACKAGE_ROOT } from "../../package-root.ts";
+import { describeSnippet, findSnippets, type Shelf, type SnippetFile } from "../../snippets/discover.ts";
+import { PROJECT_FOLDER, trustDecision } from "../compat/session.ts";
+import type { Session } from "../extension-state.ts";
+import { flat } from "../views/lines.ts";
+
+const FLAGS = {
+  "--resume": "Resume a run, by default the last console run",
+  "--send": "Put $N into the model's context",
+  "--save": "Keep the last run's code as a snippet",
+  "--trust": "Decide again whether this project's snippets may run",
+};
+
+/** Kept apart from Pi's own file, where a yes would also let the project load extensions. */
+interface TrustFile {
+  version: 1;
+  projects: Record<string, boolean>;
+}
+
+function readTrust({ runner }: Session): TrustFile {
+  try {
+    return { version: 1, projects: { ...(readJson(runner.places.trust) as TrustFile | undefined)?.projects } };
+  } catch (error) {
+    throw new Error(`${runner.places.trust} cannot be read (${messageOf(error)}). Delete it to be asked again.`);
+  }
+}
+
+export function projectShelf(ctx: ExtensionContext): Shelf {
+  return { origin: "project", folder: join(ctx.cwd, PROJECT_FOLDER, "snippets") };
+}
+
+/** Undefined until somebody has really decided. */
+export function projectTrust(session: Session, ctx: ExtensionContext): boolean | undefined {
+  return trustDecision(session.pi, ctx, session.trustAsked) ?? readTrust(session).projects[realpathSync(ctx.cwd)];
+}
+
+/** Dismissing the question decides nothing. */
+export async function askForTrust(session: Session, ctx: ExtensionContext): Promise<boolean | undefined> {
+  const [no, yes] = ["No, ignore them", "Yes, trust them"];
+  const question = `Trust this project's snippets?\n${flat(projectShelf(ctx).folder)}\n\nThey run as you, with full access to this machine. The answer is remembered.`;
+  const answer = await ctx.ui.select(question, [no, yes]);
+  if (answer === undefined) return undefined;
+  const file = readTrust(session);
+  file.projects[realpathSync(ctx.cwd)] = answer === yes;
+  writeWhole(session.runner.places.trust, JSON.stringify(file, null, 2));
+  return answer === yes;
+}
+
+export function usableSnippets(session: Session, ctx: ExtensionContext): Map<string, SnippetFile> {
+  const project = projectShelf(ctx);
+  const trusted = findSnippets([project]).size > 0 && projectTrust(session, ctx);
+  return findSnippets([
+    ...(trusted ? [project] : []),
+    { origin: "user", folder: session.runner.places.snippets },
+    { origin: "bundled", folder: join(PACKAGE_ROOT, "snippets") },
+  ]);
+}
+
+export function lookUp(files: Map<string, SnippetFile>, typed: string): SnippetFile | undefined {
+  const name = typed.replace(/\.[tj]s$/i, "");
+  return files.get(name) ?? [...files.values()].find((file) => file.name.toLowerCase() === name.toLowerCase());
+}
+
+export function untrustedNote(ctx: ExtensionContext, what: string): string {
+  return `Not trusted, so ignored: ${what} in ${projectShelf(ctx).folder}. ${ctx.hasUI ? "Decide with /cx --trust" : "Pass --approve to use it"}.`;
+}
+
+export function completeSnippets(session: Session, ctx: ExtensionContext, prefix: string): AutocompleteItem[] {
+  const typed = prefix.trimStart().toLowerCase();
+  if (/\s/.test(typed)) return [];
+  const flags = Object.entries(FLAGS).filter(
+    ([flag]) => typed.startsWith("-") && flag.startsWith(typed) && flag !== typed,
+  );
+  const files = [...usableSnippets(session, ctx).values()].filter(({ name }) => name.toLowerCase().startsWith(typed));
+  // With the name typed out, Enter should run it, not pick it again.
+  if (files.some(({ name }) => name.toLowerCase() === typed)) return [];
+  return [
+    ...files.map((file) => {
+      const { description, argumentHint } = describeSnippet(file);
+      const name = flat(file.name);
+      return {
+        value: `${name.includes(" ") ? `"${name}"` : name} `,
+        label: name,
+        description: flat([argumentHint, description].filter(Boolean).join("  ")),
+      };
+    }),
+    ...flags.map(([flag, description]) => ({ value: `${flag} `, label: flag, description })),
+  ];
+}

@@ -1,0 +1,18 @@
+import type { ExtensionAPI } from "@mariozechner/pi-coding-agent";
+import type { Runner } from "../session/session.ts";
+import type { ToolDetails } from "./views/tool-row.ts";
+
+/** What the tool, the console and the commands share in one Pi session. */
+export interface Session {
+  pi: ExtensionAPI;
+  runner: Runner;
+  /** Pi made a real decision on the project's trust when the session began. */
+  trustAsked: boolean;
+  /** Fires when the session is replaced, reloaded or quit. Its contexts then go stale. */
+  closed: AbortSignal;
+  /** The console's unfinished runs, for its widget and for Esc. */
+  consoleRuns: Map<AbortController, { typed: string; progress?: ToolDetails }>;
+  /** Present while that widget shows. */
+  widget?: { redraw(): void; remove(): void };
+  fleetOpen?: boolean;
+}

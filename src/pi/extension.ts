@@ -1,0 +1,111 @@
+// All that Pi loads at start-up: registrations and renderers. The rest is in runtime.ts, which loads on first use.
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import type { ExtensionAPI, ExtensionContext, ToolDefinition } from "@mariozechner/pi-coding-agent";
+import * as agent from "@mariozechner/pi-coding-agent";
+import { loadBuilt } from "../load-built.mjs";
+import {
+  adaptToHost,
+  borrowFromBuiltin,
+  keepSessionOnDisk,
+  piAsksAboutTrust,
+  registerKeepingActive,
+} from "./compat/session.ts";
+import { onTypedLine } from "./console/keyboard.ts";
+import { DESCRIPTION, dropEmpty, PARAMETERS, PROMPT_SNIPPET, type ToolParams } from "./description.ts";
+import { CONSOLE_ENTRY, FLEET_SHORTCUT, TOOL_NAME } from "./names.ts";
+import type { Command, Runtime } from "./runtime.ts";
+import { drawConsoleBlock } from "./views/console-block.ts";
+import { drawCall, drawResult, isFailure } from "./views/tool-row.ts";
+
+const TIDY_AFTER_MS = 5000;
+
+const COMMANDS: Record<Command, string> = {
+  cx: "Run a named snippet, or list them",
+  fleet: "Watch, stop and steer subagents",
+  calibrate: "Find the confidence at which classify may act alone",
+};
+
+export function register(pi: ExtensionAPI): void {
+  let session:
+    | { ctx: ExtensionContext; trustAsked: boolean; tidying: NodeJS.Timeout; runtime?: Promise<Runtime> }
+    | undefined;
+
+  const runtime = (): Promise<Runtime> => {
+    const current = session;
+    if (!current) return Promise.reject(new Error("codemode needs a session."));
+    current.runtime ??= loadBuilt("runtime").then(
+      (bundle) => new (bundle as typeof import("./runtime.ts")).Runtime(pi, current.ctx, current.trustAsked),
+      (error) => {
+        current.runtime = undefined;
+        throw error;
+      },
+    );
+    return current.runtime;
+  };
+  /** For work that nobody awaits. */
+  const detach = (what: string, work: (loaded: Runtime) => Promise<void>): void => {
+    runtime()
+      .then(work)
+      .catch((error) => session?.ctx.ui.notify(`codemode could not ${what}: ${error}`, "warning"));
+  };
+
+  const tool = {
+    ...borrowFromBuiltin(pi),
+    name: TOOL_NAME,
+    label: TOOL_NAME,
+    description: DESCRIPTION,
+    promptSnippet: PROMPT_SNIPPET,
+    parameters: PARAMETERS,
+    prepareArguments: dropEmpty,
+    execute: async (_id, params, signal, onUpdate, ctx) =>
+      (await runtime()).tool(params as ToolParams, signal, onUpdate, ctx),
+    renderCall: (params, theme, { expanded }) => drawCall(params as ToolParams, expanded, theme),
+    renderResult: (result, { expanded }, theme, { isError }) => drawResult(result, expanded, isError, theme),
+  } as ToolDefinition;
+  adaptToHost(pi, { tool, isFailure, entryType: CONSOLE_ENTRY, drawEntry: drawConsoleBlock });
+
+  pi.on("session_start", (_event, ctx) => {
+    const tidy = (): void => {
+      if (existsSync(join(agent.getAgentDir(), "codemode"))) detach("remove old records", (loaded) => loaded.tidy(ctx));
+    };
+    session = { ctx, trustAsked: piAsksAboutTrust(ctx.cwd), tidying: setTimeout(tidy, TIDY_AFTER_MS).unref() };
+    // Registered this late, the tool shadows Pi's own codemode without a warning.
+    registerKeepingActive(pi, [tool]);
+    if (existsSync(ctx.sessionManager.getSessionFile() ?? "")) keepSessionOnDisk(ctx);
+  });
+
+  pi.on("session_shutdown", async ({ reason }) => {
+    const ending = session;
+    session = undefined;
+    clearTimeout(ending?.tidying);
+    await (await ending?.runtime)?.close(`Cancelled: the session ended (${reason}).`);
+  });
+
+  // A model takes seconds to write its snippet, and the engine starts meanwhile.
+  pi.on("message_update", ({ assistantMessageEvent: event }) => {
+    const block =
+      event.type === "toolcall_start" && !session?.runtime ? event.partial.content[event.contentIndex] : undefined;
+    if (block?.type === "toolCall" && block.name === TOOL_NAME) detach("start", (loaded) => loaded.warmUp());
+  });
+
+  onTypedLine(pi, (text, ctx) => {
+    if (!/^=(?![=>])/.test(text)) return false;
+    // Pi holds back or drops what is typed while a handler is awaited.
+    detach("run that", (loaded) => loaded.evaluate(text, ctx));
+    return true;
+  });
+
+  for (const [name, description] of Object.entries(COMMANDS) as [Command, string][]) {
+    pi.registerCommand(name, {
+      description,
+      handler: async (line, ctx) => (await runtime()).command(name, line, ctx),
+      getArgumentCompletions: async (prefix) =>
+        name === "cx" && session ? (await runtime()).complete(prefix, session.ctx) : null,
+    });
+  }
+  pi.registerShortcut(FLEET_SHORTCUT, {
+    description: COMMANDS.fleet,
+    handler: async (ctx) => (await runtime()).command("fleet", "", ctx),
+  });
+}

@@ -1,0 +1,42 @@
+import { formatCost } from "../base/text.ts";
+import type { Config } from "../config/settings.ts";
+import type { Usage } from "../snippet-api/types.ts";
+import { addUsage } from "../snippet-api/usage.ts";
+import type { Recorder } from "../store/recorder.ts";
+
+/** What a run has spent, against what the user allows. */
+export class Budget {
+  readonly #config: Config;
+  readonly #recorder: Recorder;
+  #spawns = 0;
+
+  constructor(config: Config, recorder: Recorder) {
+    this.#config = config;
+    this.#recorder = recorder;
+  }
+
+  charge(usage: Usage): void {
+    addUsage(this.#recorder.run.usage, usage);
+    this.#recorder.update();
+  }
+
+  /** Why no further request may be sent. */
+  spent(): string | undefined {
+    const { maxCostUsd, maxTokens } = this.#config;
+    const { cost, totalTokens } = this.#recorder.run.usage;
+    if (maxCostUsd !== undefined && cost >= maxCostUsd) return reached("maxCostUsd", formatCost(maxCostUsd));
+    return maxTokens !== undefined && totalTokens >= maxTokens ? reached("maxTokens", maxTokens) : undefined;
+  }
+
+  /** Counts a child that is about to cost money, or says why it may not start. */
+  admitChild(): string | undefined {
+    const { maxSpawns } = this.#config;
+    const refusal = this.spent() ?? (this.#spawns >= maxSpawns ? reached("maxSpawns", maxSpawns) : undefined);
+    if (!refusal) this.#spawns++;
+    return refusal;
+  }
+}
+
+export function reached(limit: string, value: string | number): string {
+  return `The run reached its ${limit} limit (${value}). Only the user can raise it, in configs/codemode.json.`;
+}

@@ -1,0 +1,69 @@
+import { formatCost, formatTokens, oneLine, plural } from "../../base/text.ts";
+import type { ChildRecord } from "../../store/records.ts";
+import type { Report } from "../run-request.ts";
+
+const NAMED = 8;
+const CAUSES = 5;
+
+function names(children: ChildRecord[], most = NAMED): string {
+  const shown = children.slice(0, most).map(({ label }) => JSON.stringify(oneLine(label, 50)));
+  return shown.join(", ") + (children.length > most ? ` and ${children.length - most} more` : "");
+}
+
+function causes(failed: ChildRecord[]): string[] {
+  const groups = new Map<string, ChildRecord[]>();
+  for (const child of failed) {
+    // Request ids and token counts differ where the cause does not.
+    const key = `${child.kind} ${child.error?.slice(0, 200).replace(/\b(?![45]\d\d\b)[\w-]*\d[\w-]*/g, "#")}`;
+    if (!groups.get(key)?.push(child)) groups.set(key, [child]);
+  }
+  const lines = [...groups.values()]
+    .sort((a, b) => b.length - a.length)
+    .map((group) => `${group.length} ${group[0]?.kind} (${names(group, 2)}): ${oneLine(group[0]?.error ?? "", 240)}`);
+  return lines.length > CAUSES
+    ? [...lines.slice(0, CAUSES), `And ${plural(lines.length - CAUSES, "other cause")}.`]
+    : lines;
+}
+
+/** What became of a run's children, whatever the snippet made of it. `howToResume` is given the run's id. */
+export function summarize(report: Report, howToResume: (id: string) => string): string[] {
+  const { run, children, abandoned, journalError } = report;
+  const lines = report.notes.map((note) => `Note: ${note}`);
+  const stages = run.stages.filter(({ status, kind }) => status !== "completed" && kind !== "skipped");
+  for (const { id, kind, error = "" } of stages.slice(0, CAUSES))
+    lines.push(`Stage ${JSON.stringify(oneLine(id, 60))} ${kind}: ${oneLine(error, 200)}`);
+  if (stages.some(({ kind }) => kind === "gate_failed"))
+    lines.push("Rejected drafts replay too: before resuming, raise maxGateAttempts or change the prompt or the gate.");
+  const spent = `${formatTokens(run.usage.totalTokens)} tokens, ${formatCost(run.usage.cost)}`;
+  if (children.length === 0)
+    return run.usage.totalTokens > 0 || run.usage.cost > 0 ? [...lines, `Models: ${spent}.`] : lines;
+
+  const done = children.filter(({ status }) => status === "completed");
+  const failed = children.filter(({ status }) => status !== "completed");
+  if (abandoned.length > 0)
+    lines.push(`Still running when the snippet returned, so stopped: ${names(abandoned)}. Use await on each spawn.`);
+  if (report.error && done.length > 0) lines.push(`Finished: ${names(done)}.`);
+  const patches = children.flatMap(({ patchPath, status }) =>
+    patchPath && (report.error || status !== "completed") ? [patchPath] : [],
+  );
+  if (patches.length > 0)
+    lines.push(`Saved patches: ${patches.slice(0, NAMED).join(", ")}${patches.length > NAMED ? ", …" : ""}`);
+  if (journalError)
+    lines.push(`This run cannot be resumed: its files could not be written (${oneLine(journalError, 200)}).`);
+  else if (report.error || failed.length + stages.length > 0)
+    lines.push(`To keep the finished children and run only the rest, ${howToResume(run.id)}.`);
+
+  const free = (["replayed", "cached"] as const).flatMap((how) => {
+    const count = done.filter((child) => child[how]).length;
+    return count > 0 ? [`${count} ${how}`] : [];
+  });
+  const succeeded = `${done.length} succeeded${free.length > 0 ? ` (${free.join(", ")})` : ""}`;
+  return [...lines, ...causes(failed), `Children: ${succeeded}, ${failed.length} failed; ${spent}.`];
+}
+
+export function errorText({ error, run }: Report): string {
+  if (!error) return "";
+  const place =
+    error.line === undefined ? "" : `\nat ${run.file ? `${run.file}, ` : ""}line ${error.line}:\n${error.excerpt}`;
+  return error.message + place + (error.stack ? `\n${error.stack}` : "");
+}
