@@ -68,6 +68,8 @@ const [main, threads, scripts] = await Promise.all([
     ...shared,
     entryPoints: { "guest/boot": "guest/sandbox/boot.ts", ...Object.fromEntries(libraries) },
     minify: true,
+    // In QuickJS only `then` carries the scope of a workflow's stage; see src/guest/sandbox/async-scope.ts.
+    supported: { "async-await": false, "async-generator": false, "for-await": false },
     // Each script is one expression, whose value is its exports.
     globalName: "bundle",
     banner: { js: "(() => {" },

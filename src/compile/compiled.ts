@@ -1,4 +1,5 @@
 import type { BuildFailure } from "esbuild";
+import type MagicString from "magic-string";
 import type { Program } from "../engine/protocol.ts";
 import { SourceError } from "./parse.ts";
 
@@ -6,8 +7,10 @@ export interface Compiled {
   program: Program;
   /** How the program's file appears in stacks. */
   fileName: string;
-  /** From the program back to the snippet and its imports; absent when the lines are the same. */
+  /** Maps esbuild's output back to the snippet and its imports. It is absent if esbuild was not needed. */
   sourceMap?: string;
+  /** A script as it was before `carryScope`, and the edits that made the program from it. */
+  edited?: MagicString;
   /** Removes any temporary file. */
   dispose(): Promise<void>;
 }

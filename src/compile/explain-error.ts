@@ -1,3 +1,4 @@
+import { LEAST_UPPER_BOUND, originalPositionFor, TraceMap } from "@jridgewell/trace-mapping";
 import { clip } from "../base/text.ts";
 import { LIMITS } from "../config/limits.ts";
 import { PROGRAM_FILE, type Thrown } from "../engine/protocol.ts";
@@ -9,6 +10,11 @@ export interface Explained {
   /** The lines around `line`, numbered. */
   excerpt?: string;
   stack?: string;
+}
+
+interface Position {
+  line: number;
+  column: number;
 }
 
 export function explainLine(message: string, line: number | undefined, source: string): Explained {
@@ -23,21 +29,28 @@ export function explainLine(message: string, line: number | undefined, source: s
   return { message, line: at, excerpt: shown.join("\n") };
 }
 
-/** Tells an error in the snippet's own lines, without the frames of the guest or of Node. */
+/** Returns a function that finds where a position in the program was before `carryScope` edited it. */
+function positionsBeforeEdits({ edited }: Compiled): (position: Position) => Position {
+  if (!edited) return (position) => position;
+  const map = new TraceMap(edited.generateMap({ hires: "boundary" }).toString());
+  return (position) => ({ line: position.line, column: originalPositionFor(map, position).column ?? 0 });
+}
+
+/** Describes an error by the snippet's own lines, and leaves out the stack frames of the guest and of Node. */
 export async function explainThrown(
   thrown: Thrown,
   compiled: Compiled,
   source: string,
   name: string,
 ): Promise<Explained> {
-  const { TraceMap, originalPositionFor, LEAST_UPPER_BOUND } = await import("@jridgewell/trace-mapping");
   const map = compiled.sourceMap ? new TraceMap(compiled.sourceMap) : undefined;
+  const undoEdits = positionsBeforeEdits(compiled);
   const frames: string[] = [];
   let own: number | undefined;
   for (const frame of String(thrown.stack).split("\n")) {
     const place = /^\s+at (?:async )?(?:(\S+) .*?\()?(.*?):(\d+):(\d+)\)?$/.exec(frame.slice(0, 1000));
     if (!place?.[2]?.endsWith(compiled.fileName)) continue;
-    const generated = { line: Number(place[3]), column: Math.max(0, Number(place[4]) - 1) };
+    const generated = undoEdits({ line: Number(place[3]), column: Math.max(0, Number(place[4]) - 1) });
     let original = map ? originalPositionFor(map, generated) : { source: PROGRAM_FILE, line: generated.line };
     if (map && original.line === null) original = originalPositionFor(map, { ...generated, bias: LEAST_UPPER_BOUND });
     if (original.line === null) continue;

@@ -37,6 +37,11 @@ export function parseSnippet(source: string): ParseResult<File> {
   throw new SourceError(`SyntaxError: ${message.replace(/ \(\d+:\d+\)$/, "")}`, loc?.line);
 }
 
+/** Parses compiled code. Whatever is wrong with it is left for the engine to report. */
+export function parseScript(script: string): Node {
+  return parse(script, { ...SCRIPT, attachComment: false, errorRecovery: true }).program;
+}
+
 export function childrenOf(parent: Node): { key: string; node: Node }[] {
   const children: { key: string; node: Node }[] = [];
   for (const key of Object.keys(parent)) {

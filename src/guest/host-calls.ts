@@ -13,20 +13,19 @@ export interface Engine {
   scopes: {
     current(): Scope | undefined;
     enter<T>(scope: Scope, work: () => T | Promise<T>): Promise<T>;
-    /** Called before the code that waited for a reply goes on. */
+    /** Does nothing: both engines restore the scope by themselves. */
     resume(scope: Scope | undefined): void;
   };
 }
 
 interface Pending {
-  scope: Scope | undefined;
   resolve(value: unknown): void;
   reject(error: Error): void;
   /** Made at the call, so that its stack has the snippet's line. */
   error: Error;
 }
 
-// A snippet may replace these.
+// These are kept from the start, because a snippet may replace the global ones.
 const { parse, stringify } = JSON;
 
 const pending = new Map<number, Pending>();
@@ -69,25 +68,24 @@ export function ask<T>(name: AskName, args?: unknown): T {
   return answer.value as T;
 }
 
-export function begin<T>(name: CallName, args: unknown, scope: Scope | undefined): { id: number; reply: Promise<T> } {
+export function begin<T>(name: CallName, args: unknown, _scope?: Scope): { id: number; reply: Promise<T> } {
   const id = ++lastId;
   const error = new Error();
   const reply = new Promise<T>((resolve, reject) => {
     tell({ type: "call", id, name, args });
-    pending.set(id, { scope, error, reject, resolve: resolve as Pending["resolve"] });
+    pending.set(id, { error, reject, resolve: resolve as Pending["resolve"] });
   });
   return { id, reply };
 }
 
-export function call<T>(name: CallName, args: unknown, scope = engine.scopes.current()): Promise<T> {
-  return begin<T>(name, args, scope).reply;
+export function call<T>(name: CallName, args: unknown, _scope?: Scope): Promise<T> {
+  return begin<T>(name, args).reply;
 }
 
 export function settle(id: number, answer: Answer): void {
   const waiting = pending.get(id);
   if (!waiting) return;
   pending.delete(id);
-  engine.scopes.resume(waiting.scope);
   if (answer.error === undefined) {
     waiting.resolve(answer.value);
     return;

@@ -6,6 +6,7 @@ import { pathToFileURL } from "node:url";
 import { runInThisContext } from "node:vm";
 import { IMPORT_HELPER } from "../../engine/channel.ts";
 import { PROGRAM_FILE, type Start, type ToGuest } from "../../engine/protocol.ts";
+import { SCOPE_HELPER, type ScopeHelper } from "../../engine/scope-helper.ts";
 import { callsInFlight, connect, isOpen } from "../host-calls.ts";
 import { fail, handled, type Main, paused, receive, rejected, stalled, start } from "../program.ts";
 import type { Scope } from "../scope.ts";
@@ -19,7 +20,10 @@ const { setImmediate } = globalThis;
 const scopes = new AsyncLocalStorage<Scope>();
 let zod: unknown;
 
-/** With no call in flight the port lets the loop run dry, which is how a snippet that waits for nothing shows. */
+/**
+ * With no call in flight, the port must not keep the thread alive. Node then emits `beforeExit` if the snippet waits
+ * for a promise that nothing can settle.
+ */
 function review(): void {
   paused();
   if (isOpen() && callsInFlight() === 0) port.unref();
@@ -69,6 +73,12 @@ async function loadMain({ program }: Start): Promise<Main> {
   if ("script" in program) return runInThisContext(program.script, { filename: PROGRAM_FILE });
   return (await import(program.moduleUrl)).default;
 }
+
+// A snippet that the sandbox could run is compiled for it, but here AsyncLocalStorage does the helper's work.
+const same = (value: unknown): unknown => value;
+Object.defineProperty(globalThis, SCOPE_HELPER, {
+  value: { wait: same, iterate: same, adopt: same } satisfies ScopeHelper,
+});
 
 Error.stackTraceLimit = 30;
 captureOutput();

@@ -5,13 +5,14 @@ import { consoleExtras, consoleMethods } from "../output.ts";
 import { fail, handled, type Main, paused, receive, rejected, stalled, start } from "../program.ts";
 import type { Scope } from "../scope.ts";
 import { abortGlobals } from "./abort-polyfill.ts";
+import { followScopes, leaveScope, runIn, scopes } from "./async-scope.ts";
 
 interface Native {
   send(json: string): void;
   ask(json: string): string;
   loadZod(): unknown;
   evaluate(script: string): Main;
-  /** A negative delay cancels. */
+  /** Asks the thread for a `timer` message after `ms`. A negative delay cancels the request. */
   timer(id: number, ms: number): void;
 }
 
@@ -26,11 +27,9 @@ const { parse } = JSON;
 export function boot(native: Native): object {
   const timers = new Map<number, Timer>();
   let lastTimer = 0;
-  // All jobs that follow one reply or timer were caused by it, so one variable does what AsyncLocalStorage does.
-  let scope: Scope | undefined;
 
-  const schedule = (timer: Timer, ms: unknown): number => {
-    timers.set(++lastTimer, timer);
+  const schedule = (run: () => void, ms: unknown, repeatMs?: number): number => {
+    timers.set(++lastTimer, { run, repeatMs, scope: scopes.current() });
     native.timer(lastTimer, Math.max(0, Number(ms) || 0));
     return lastTimer;
   };
@@ -42,16 +41,16 @@ export function boot(native: Native): object {
     if (!timer) return;
     if (timer.repeatMs === undefined) timers.delete(id);
     else native.timer(id, timer.repeatMs);
-    scope = timer.scope;
-    timer.run();
+    runIn(timer.scope, timer.run);
   };
 
+  followScopes();
   type Callback = (...args: unknown[]) => void;
   Object.assign(globalThis, abortGlobals, {
     console: { ...consoleMethods, ...consoleExtras() },
-    setTimeout: (run: Callback, ms?: number, ...args: unknown[]) => schedule({ run: () => run(...args), scope }, ms),
+    setTimeout: (run: Callback, ms?: number, ...args: unknown[]) => schedule(() => run(...args), ms),
     setInterval: (run: Callback, ms?: number, ...args: unknown[]) =>
-      schedule({ run: () => run(...args), scope, repeatMs: Math.max(1, Number(ms) || 1) }, ms),
+      schedule(() => run(...args), ms, Math.max(1, Number(ms) || 1)),
     clearTimeout: clear,
     clearInterval: clear,
   });
@@ -60,14 +59,8 @@ export function boot(native: Native): object {
     send: native.send,
     ask: native.ask,
     loadZod: native.loadZod,
-    afterMicrotasks: (run) => void schedule({ run, scope }, 0),
-    scopes: {
-      current: () => scope,
-      enter: (inner, work) => new Promise<void>((run) => schedule({ run, scope: inner }, 0)).then(work),
-      resume(next) {
-        scope = next;
-      },
-    },
+    afterMicrotasks: (run) => void schedule(run, 0),
+    scopes,
   });
 
   return {
@@ -80,10 +73,10 @@ export function boot(native: Native): object {
       else if (message.type !== "start") receive(message);
       else start(message, () => native.evaluate((message.program as { script: string }).script));
     },
-    /** Called once the job queue is empty. True if it has filled again. */
+    /** The thread calls this when no promise job is left. It returns true if there are new jobs to run. */
     drained(): boolean {
+      leaveScope();
       paused();
-      scope = undefined;
       return timers.size === 0 && stalled();
     },
   };
