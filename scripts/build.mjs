@@ -7,7 +7,7 @@ import { createRequire } from "node:module";
 import { basename, dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
-import { QuickJS } from "quickjs-wasi";
+import { CompileFlags, QuickJS } from "quickjs-wasi";
 
 const root = fileURLToPath(new URL("..", import.meta.url));
 
@@ -40,12 +40,31 @@ const shared = {
   tsconfigRaw: {},
   target: "es2023",
 };
-const libraries = readdirSync(join(root, "src/guest/libraries")).map((file) => [
-  `guest/${basename(file, ".ts")}`,
-  `guest/libraries/${file}`,
-]);
+const libraries = readdirSync(join(root, "src/guest/libraries")).map((file) => `guest/libraries/${file}`);
 
-const [main, threads, scripts] = await Promise.all([
+/** Builds a script for QuickJS: one expression, whose value is the exports of `entry`. */
+function buildScript(entry) {
+  const name = basename(entry, ".ts");
+  // These two await the snippet's own code. In QuickJS only `then` carries a stage's scope, so their `await` is
+  // compiled to `then`; see src/guest/sandbox/async-scope.ts.
+  const nativeAwait = name !== "boot" && name !== "zod";
+  return build({
+    ...shared,
+    entryPoints: { [`guest/${name}`]: entry },
+    // A library's build for browsers would expect the very globals that it is here to provide.
+    platform: "neutral",
+    mainFields: ["module", "main"],
+    format: "iife",
+    minify: true,
+    supported: { "async-await": nativeAwait, "async-generator": nativeAwait, "for-await": nativeAwait },
+    globalName: "bundle",
+    banner: { js: "(() => {" },
+    footer: { js: "return bundle})()" },
+    plugins: [englishOnly],
+  });
+}
+
+const [main, threads, ...scriptBuilds] = await Promise.all([
   build({
     ...shared,
     entryPoints: { extension: "pi/extension.ts", runtime: "pi/runtime.ts", calibrate: "classify/cli.ts" },
@@ -64,19 +83,9 @@ const [main, threads, scripts] = await Promise.all([
     format: "iife",
     logOverride: { "unsupported-dynamic-import": "silent" },
   }),
-  build({
-    ...shared,
-    entryPoints: { "guest/boot": "guest/sandbox/boot.ts", ...Object.fromEntries(libraries) },
-    minify: true,
-    // In QuickJS only `then` carries the scope of a workflow's stage; see src/guest/sandbox/async-scope.ts.
-    supported: { "async-await": false, "async-generator": false, "for-await": false },
-    // Each script is one expression, whose value is its exports.
-    globalName: "bundle",
-    banner: { js: "(() => {" },
-    footer: { js: "return bundle})()" },
-    plugins: [englishOnly],
-  }),
+  ...["guest/sandbox/boot.ts", ...libraries].map(buildScript),
 ]);
+const scripts = scriptBuilds.flatMap(({ outputFiles }) => outputFiles);
 
 /** A Pi that is starting meanwhile must not read half a file. */
 function publish(path, contents) {
@@ -89,10 +98,12 @@ function publish(path, contents) {
 const vm = await QuickJS.create({
   wasm: readFileSync(createRequire(import.meta.url).resolve("quickjs-wasi/quickjs.wasm")),
 });
-for (const { path, text } of scripts.outputFiles) {
-  publish(path.replace(/\.js$/, ".bytecode"), vm.compile(text, basename(path, ".js")));
+for (const { path, text } of scripts) {
+  publish(path.replace(/\.js$/, ".bytecode"), vm.compile(text, basename(path, ".js"), 0, CompileFlags.STRIP_SOURCE));
 }
 vm.dispose();
-for (const { path, contents } of [scripts, threads, main].flatMap(({ outputFiles }) => outputFiles)) {
+// Of the scripts, the Node engine needs only zod.
+const zod = scripts.filter(({ path }) => basename(path) === "zod.js");
+for (const { path, contents } of [...zod, ...threads.outputFiles, ...main.outputFiles]) {
   publish(path, contents);
 }

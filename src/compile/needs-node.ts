@@ -8,7 +8,8 @@ export const SANDBOX_GLOBALS = new Set(
   RangeError ReferenceError Reflect RegExp Set SharedArrayBuffer String SuppressedError Symbol SyntaxError TypeError
   URIError Uint16Array Uint32Array Uint8Array Uint8ClampedArray WeakMap WeakRef WeakSet atob btoa clearInterval
   clearTimeout console decodeURI decodeURIComponent encodeURI encodeURIComponent escape eval globalThis isFinite isNaN
-  parseFloat parseInt performance queueMicrotask setInterval setTimeout undefined unescape`.split(/\s+/),
+  parseFloat parseInt performance queueMicrotask setInterval setTimeout undefined unescape
+  TextDecoder TextEncoder URL URLSearchParams structuredClone`.split(/\s+/),
 );
 
 /** What a snippet uses that only Node has, in words; undefined if the sandbox will do. */

@@ -68,7 +68,8 @@ test.each([
   ["const process = 1; process", undefined],
   ["a.process; ({ fetch: 1 }); 'require(1)'", undefined],
   ["let b: Buffer; import type { A } from 'a'", undefined],
-  ["{ const URL = 1 }\nnew URL('')", "uses URL (line 2)"],
+  ["{ const fetch = 1 }\nfetch('')", "uses fetch (line 2)"],
+  ["[URL, URLSearchParams, TextEncoder, TextDecoder, structuredClone]", undefined],
   ["({ process })", "uses process (line 1)"],
   ["await import('fs')", "loads a module"],
 ])("what %j needs of Node", (source, need) => expect(needsNode(shapeSnippet(source))).toBe(need));

@@ -1,2 +1,2 @@
-// Bundled alone, and loaded only into a snippet that touches `z`.
+// Each file in this folder is built to a script of its own, which is loaded only when a snippet touches its exports.
 export { z } from "zod";

@@ -10,7 +10,8 @@ import { followScopes, leaveScope, runIn, scopes } from "./async-scope.ts";
 interface Native {
   send(json: string): void;
   ask(json: string): string;
-  loadZod(): unknown;
+  /** Runs the script that was built from a file of src/guest/libraries, and returns its exports. */
+  load(library: string): Record<string, unknown>;
   evaluate(script: string): Main;
   /** Asks the thread for a `timer` message after `ms`. A negative delay cancels the request. */
   timer(id: number, ms: number): void;
@@ -23,6 +24,38 @@ interface Timer {
 }
 
 const { parse } = JSON;
+
+/** The globals that each library provides. */
+const LIBRARIES = {
+  url: ["URL", "URLSearchParams"],
+  encoding: ["TextEncoder", "TextDecoder"],
+  clone: ["structuredClone"],
+};
+
+/** A library is loaded when one of its globals is first read, so that other snippets do not pay for it. */
+function offerLibrary(names: string[], load: () => Record<string, unknown>): void {
+  const values: Record<string, unknown> = {};
+  let loading = false;
+  for (const name of names) {
+    const get = (): unknown => {
+      // While it loads, a library looks for a built-in version of itself, and must find none.
+      if (!(name in values) && !loading) {
+        loading = true;
+        try {
+          Object.assign(values, { ...load(), ...values });
+        } finally {
+          loading = false;
+        }
+      }
+      return values[name];
+    };
+    Object.defineProperty(globalThis, name, {
+      get,
+      set: (value) => Reflect.set(values, name, value),
+      configurable: true,
+    });
+  }
+}
 
 export function boot(native: Native): object {
   const timers = new Map<number, Timer>();
@@ -45,6 +78,7 @@ export function boot(native: Native): object {
   };
 
   followScopes();
+  for (const [library, names] of Object.entries(LIBRARIES)) offerLibrary(names, () => native.load(library));
   type Callback = (...args: unknown[]) => void;
   Object.assign(globalThis, abortGlobals, {
     console: { ...consoleMethods, ...consoleExtras() },
@@ -58,7 +92,7 @@ export function boot(native: Native): object {
   connect({
     send: native.send,
     ask: native.ask,
-    loadZod: native.loadZod,
+    loadZod: () => native.load("zod").z,
     afterMicrotasks: (run) => void schedule(run, 0),
     scopes,
   });

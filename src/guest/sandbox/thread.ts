@@ -75,7 +75,7 @@ async function createInstance(): Promise<Instance> {
       return vm.undefined;
     },
     ask: (json) => vm.newString(ask(json.toString())),
-    loadZod: () => loadBundle(vm, "zod").getProp("z"),
+    load: (name) => loadBundle(vm, name.toString()),
     evaluate: (script) => vm.evalCode(script.toString(), PROGRAM_FILE),
   };
   const native = vm.newObject();
