@@ -77,7 +77,8 @@ function declare(node: Node, scope: Scope): Scope {
   return inner;
 }
 
-function isRead(parent: Node, key: string): boolean {
+/** False if a name under this key of `parent` is no variable, like the `b` in `a.b`. */
+export function isRead(parent: Node, key: string): boolean {
   if (key === "property" || key === "key") return Reflect.get(parent, "computed") === true;
   return !["label", "id", "imported", "exported", "meta"].includes(key);
 }
