@@ -89,7 +89,7 @@ export function survey(program: Node): Survey {
   const dynamic: Node[] = [];
   let typescript = false;
 
-  // A stack, not recursion: a long chain of `+` nests as deep as it is long.
+  // Recursion would overflow the stack, because a long chain of `+` nests as deep as it is long.
   const pending: [Node, Scope][] = [[program, { names: new Set(), isFunction: true }]];
   for (let next = pending.pop(); next; next = pending.pop()) {
     const [node, outer] = next;

@@ -24,7 +24,7 @@ function pinPackages(entry: string): Plugin {
         if (isBuiltin(path) || /^\w+:/.test(path)) return { path, external: true };
         const from = (directory: string) => build.resolve(path, { kind, resolveDir: directory, pluginData: entry });
         let found = await from(resolveDir);
-        // Models import the `z` that they were given.
+        // Models often import zod although `z` is a global, so our own copy serves where the project has none.
         if (found.errors.length > 0 && path === "zod") found = await from(PACKAGE_ROOT);
         // A missing optional package is an error for the snippet to catch.
         if (found.errors.length > 0)
@@ -39,7 +39,7 @@ function pinPackages(entry: string): Plugin {
 /** Bundles a snippet with the files that it imports, into a module for its thread to load. */
 export async function link(shape: Shape, directory: string): Promise<Compiled> {
   const entry = join(directory, `${PROGRAM_FILE}.ts`);
-  // Imports go last, where they shift no line; a module hoists them.
+  // The imports go last, so that they change no line number. A module runs them first all the same.
   const body = `export default ${shape.main}`;
   const source = `${body}\n${shape.imports.map(({ text }) => text).join("\n")}`;
   const bodyLines = body.split("\n").length;
@@ -56,7 +56,7 @@ export async function link(shape: Shape, directory: string): Promise<Compiled> {
       readFile: (path) => (path === entry ? source : readFileSync(path, "utf8").replace(/^\uFEFF?#!/, "//")),
       getOutputFile: () => file,
       preserveTemporaryFile: true,
-      // The thread loads it, not the host.
+      // Only the snippet's thread may load the bundle, so bundle-require is kept from doing so here.
       require: async () => undefined,
       esbuildOptions: { target: "node20", logLevel: "silent", sourcesContent: false, plugins: [pinPackages(entry)] },
     });

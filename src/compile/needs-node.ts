@@ -12,7 +12,7 @@ export const SANDBOX_GLOBALS = new Set(
   TextDecoder TextEncoder URL URLSearchParams structuredClone`.split(/\s+/),
 );
 
-/** What a snippet uses that only Node has, in words; undefined if the sandbox will do. */
+/** Says why a snippet needs Node, as in `uses process (line 1)`. Returns undefined if the sandbox can run it. */
 export function needsNode({ imports, modular, free }: Shape): string | undefined {
   if (imports[0]) return `imports "${imports[0].specifier}" (line ${imports[0].line})`;
   for (const [name, line] of free) {

@@ -5,7 +5,7 @@ import { IMPORT_HELPER } from "../engine/channel.ts";
 import { survey } from "./free-names.ts";
 import { parseSnippet, rangeOf, SourceError } from "./parse.ts";
 
-/** The parameter of the compiled function; see `Results` in the guest. */
+/** The compiled function stores its results in a parameter of this name; see `Results` in src/guest/program.ts. */
 const RESULTS = "__codemode";
 
 /** A snippet as one async function, on the lines that it was written on. */
@@ -95,7 +95,7 @@ export function shapeSnippet(written: string): Shape {
     if (computed)
       code.update(rangeOf(node)[0], rangeOf(node)[0] + "import".length, IMPORT_HELPER, { overwrite: false });
   }
-  // A lone string parses as a directive.
+  // A snippet that is only a string is parsed as a directive, like "use strict", and not as a statement.
   const last = program.body.findLast((each) => each.type !== "EmptyStatement") ?? program.directives.at(-1);
   if (last?.type === "ExpressionStatement" || last?.type === "Directive") {
     assign("last", rangeOf(last)[0], last, rangeOf(last)[1]);

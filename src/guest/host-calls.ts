@@ -21,7 +21,7 @@ export interface Engine {
 interface Pending {
   resolve(value: unknown): void;
   reject(error: Error): void;
-  /** Made at the call, so that its stack has the snippet's line. */
+  /** The error to reject with. It is made at the call, so that its stack has the snippet's line. */
   error: Error;
 }
 

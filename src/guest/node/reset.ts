@@ -2,7 +2,8 @@ import { syncBuiltinESMExports } from "node:module";
 import timers from "node:timers";
 import { RUN_MARK } from "../../engine/channel.ts";
 
-// The console's thread serves many runs, and none may leave anything to the next but its value.
+// The console's thread serves many runs. This file removes the timers, globals and environment variables that a run
+// leaves behind, so that the next run sees only its result.
 
 const { setTimeout, clearTimeout } = timers;
 const started = new Set<NodeJS.Timeout>();
@@ -26,7 +27,7 @@ export function trackTimers(): void {
     });
     Object.assign(globalThis, { [name]: tracked });
   }
-  // Node's own does not keep the thread waiting, so a snippet that awaits it would look stalled.
+  // Node's own timeout does not keep the thread alive, so a snippet that waits for it would be reported as stuck.
   AbortSignal.timeout = (ms) => {
     const controller = new AbortController();
     globalThis.setTimeout(() => controller.abort(new DOMException("The operation timed out", "TimeoutError")), ms);
@@ -47,7 +48,7 @@ export function prepareRun(runId: string): void {
   process.env[RUN_MARK] = runId;
 }
 
-/** False if something of the run is still at work, such as a server or a loop over files: the thread must then go. */
+/** Returns false if something of the run is still at work, such as a server. The thread must then be replaced. */
 export async function cleanUp(): Promise<boolean> {
   const clearTimers = (): void => {
     for (const timer of started) clearTimeout(timer);
@@ -61,7 +62,7 @@ export async function cleanUp(): Promise<boolean> {
     // The timer above counts as a resource until its callback has returned.
     await new Promise(timers.setImmediate);
   }
-  // Node keeps some of its own state, such as fetch's connections, under symbols.
+  // Globals under symbols stay, because Node keeps its own state there, such as the connections of `fetch`.
   for (const key of Object.getOwnPropertyNames(globalThis)) {
     if (!globalsBefore.has(key) && !Reflect.deleteProperty(globalThis, key)) return false;
   }

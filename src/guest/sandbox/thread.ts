@@ -44,7 +44,7 @@ async function createInstance(): Promise<Instance> {
       do vm.executePendingJobs();
       while (invoke("drained"));
     } catch (error) {
-      // Anything else is the engine's own failure, and ends the thread.
+      // A JSException comes from the snippet. Any other error is a failure of QuickJS itself, and ends the thread.
       if (!(error instanceof JSException)) throw error;
       invoke("fail", error.handle);
     }
