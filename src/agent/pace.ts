@@ -55,11 +55,13 @@ class Pace {
   }
 }
 
-const paces = new Map<string, Pace>();
+/** The pace of each provider. */
+export class Paces {
+  readonly #paces = new Map<string, Pace>();
 
-/** Shared by the whole process, as the provider's limit is. */
-export function paceOf(provider: string): Pace {
-  const pace = paces.get(provider) ?? new Pace();
-  paces.set(provider, pace);
-  return pace;
+  of(provider: string): Pace {
+    const pace = this.#paces.get(provider) ?? new Pace();
+    this.#paces.set(provider, pace);
+    return pace;
+  }
 }

@@ -1,4 +1,4 @@
-import type { Reply } from "../ports.ts";
+import type { ProviderFailure } from "../ports.ts";
 
 /** account: the key or the quota, so every request to that provider will fail. permanent: this request will. */
 export type FailureClass = "account" | "rate" | "transient" | "permanent";
@@ -15,12 +15,7 @@ const TRANSIENT =
   /overloaded|unavailable|server.?error|internal.?error|api_error|connection|network|socket|fetch failed|terminated|timed? ?out|stream ended|ended without|ECONN|EPIPE|EAI_AGAIN/i;
 
 /** Some providers give only text, which then starts with the status. */
-export function classifyFailure({
-  message,
-  status,
-  retryAfterMs,
-  transient,
-}: NonNullable<Reply["failure"]>): FailureClass {
+export function classifyFailure({ message, status, retryAfterMs, transient }: ProviderFailure): FailureClass {
   const code = status ?? Number(/^(?:\D{0,30}\()?([45]\d\d)\b/.exec(message)?.[1] ?? 0);
   // No wait makes room for a request that is larger than the limit itself.
   if (code === 429 && /request too large/i.test(message)) return "permanent";

@@ -1,11 +1,9 @@
-import { sleep } from "../base/abort.ts";
-import { messageOf } from "../base/errors.ts";
+import { onAbort, sleep } from "../base/abort.ts";
 import { formatDuration } from "../base/text.ts";
-import type { Reply } from "../ports.ts";
-import type { Budget } from "../session/budget.ts";
-import type { FailureKind } from "../snippet-api/types.ts";
-import type { ChildRecord } from "../store/records.ts";
-import { paceOf } from "./pace.ts";
+import type { Model, Reply } from "../ports.ts";
+import type { Usage } from "../snippet-api/types.ts";
+import { Halt } from "./ending.ts";
+import type { Paces } from "./pace.ts";
 import { classifyFailure } from "./provider-errors.ts";
 
 const FIRST_WAIT_MS = 500;
@@ -16,35 +14,20 @@ const OVERLOAD_RETRIES = 5;
 const RATE_RETRIES = 7;
 const LONGEST_WAIT_MS = 5 * 60_000;
 
-export interface Failure {
-  kind: FailureKind;
-  error: string;
-  /** Trying again cannot help. */
-  final?: boolean;
-  /** A budget of the run is spent. */
-  limited?: boolean;
-}
-
-/** Thrown, or used as a signal's reason, to end a child in a given way. */
-export class Halt extends Error {
-  readonly failure: Failure;
-
-  constructor(failure: Failure) {
-    super(failure.error);
-    this.failure = failure;
-  }
-}
-
-export function failureOf(error: unknown, signal: AbortSignal): Failure {
-  const cause = signal.aborted ? signal.reason : error;
-  return cause instanceof Halt
-    ? cause.failure
-    : { kind: signal.aborted ? "aborted" : "crashed", error: messageOf(cause), final: true };
-}
-
-/** The providers whose key or quota has failed in a run. */
+/** The providers whose key or quota has failed. */
 export class Outages {
   readonly #controllers = new Map<string, AbortController>();
+
+  /** Before a new run, for which the user may have mended the cause. */
+  forget(): void {
+    for (const [provider, { signal }] of this.#controllers) if (signal.aborted) this.#controllers.delete(provider);
+  }
+
+  /** Calls `fail` when a child that waits to use this model has no hope, or at once if it has none. Returns the undo. */
+  watch(model: Model, fail: (halt: Halt) => void): () => void {
+    const { signal } = this.of(model.provider);
+    return onAbort(signal, () => fail(signal.reason));
+  }
 
   /** Fires with a Halt. */
   of(provider: string): AbortController {
@@ -54,21 +37,37 @@ export class Outages {
   }
 }
 
-export interface RequestSetup {
-  provider: string;
-  signal: AbortSignal;
-  budget: Budget;
+/** What stands between a conversation and its provider. */
+export interface Limits {
+  budget: {
+    /** Why no further request may be sent. It may wait for the user's answer. */
+    refusal(signal: AbortSignal): Promise<string | undefined>;
+    charge(usage: Usage): void;
+  };
+  paces: Paces;
   outages: Outages;
-  /** Called with every attempt, failed ones too. */
-  onReply(reply: Reply): void;
-  onWait(reason: ChildRecord["waiting"]): void;
+}
+
+/** Why a request is not under way; undefined once it is. */
+export type Wait = "rate limit" | "retry" | undefined;
+
+export interface RetrySetup {
+  model: Model;
+  signal: AbortSignal;
+  limits: Limits;
+  /** Makes the next attempt shorter. False if nothing is left to drop. */
+  shrink(): boolean;
+  /** Makes the next attempt ask for JSON in text, in place of the answer tool. False if there is no such tool. */
+  dropAnswerTool(): boolean;
+  onWait(reason: Wait): void;
 }
 
 /** Sends one turn until it has really finished. Throws a Halt, or the signal's reason. */
-export async function request(send: () => Promise<Reply>, setup: RequestSetup): Promise<Reply> {
-  const { provider, signal, budget } = setup;
-  const pace = paceOf(provider);
-  const outage = setup.outages.of(provider);
+export async function sendWithRetries(send: () => Promise<Reply>, setup: RetrySetup): Promise<Reply> {
+  const { model, signal, limits } = setup;
+  const { budget } = limits;
+  const pace = limits.paces.of(model.provider);
+  const outage = limits.outages.of(model.provider);
   let errors = 0;
   let refusals = 0;
   let answered = pace.answered;
@@ -76,18 +75,18 @@ export async function request(send: () => Promise<Reply>, setup: RequestSetup): 
   const attempt = async (): Promise<{ reply: Reply; waitMs?: number }> => {
     signal.throwIfAborted();
     outage.signal.throwIfAborted();
-    const spent = budget.spent();
+    const spent = await budget.refusal(signal);
+    signal.throwIfAborted();
     if (spent) throw new Halt({ kind: "aborted", error: spent, final: true, limited: true });
     const reply = await send();
     budget.charge(reply.usage);
-    setup.onReply(reply);
     const { failure } = reply;
     if (!failure) {
       pace.succeeded();
       return { reply };
     }
     signal.throwIfAborted();
-    if (failure.shortened) return { reply, waitMs: 0 };
+    if (failure.tooLong && setup.shrink()) return { reply, waitMs: 0 };
     const { message, retryAfterMs = 0 } = failure;
     const type = classifyFailure(failure);
     if (type === "account" || (type === "rate" && retryAfterMs > LONGEST_WAIT_MS)) {

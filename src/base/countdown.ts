@@ -1,27 +1,33 @@
-import { LIMITS } from "../config/limits.ts";
+/** The longest delay that a timer can hold. */
+export const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 /** A deadline that does not run while its owner is made to wait. */
 export class Countdown {
   #left: number;
   #since = 0;
+  #holds = 0;
   #timer: ReturnType<typeof setTimeout> | undefined;
   readonly #expire: () => void;
 
   constructor(ms: number, expire: () => void) {
     this.#left = ms;
     this.#expire = expire;
+    this.#start();
   }
 
-  start(): void {
-    if (this.#timer || this.#left > LIMITS.timerMs) return;
+  /** Stops the clock until what it returns has been called, and so has that of every other hold. */
+  hold(): () => void {
+    if (this.#holds++ === 0) {
+      clearTimeout(this.#timer);
+      this.#left -= Date.now() - this.#since;
+    }
+    return () => {
+      if (--this.#holds === 0) this.#start();
+    };
+  }
+
+  #start(): void {
     this.#since = Date.now();
-    this.#timer = setTimeout(this.#expire, Math.max(0, this.#left));
-  }
-
-  stop(): void {
-    if (!this.#timer) return;
-    clearTimeout(this.#timer);
-    this.#timer = undefined;
-    this.#left -= Date.now() - this.#since;
+    if (this.#left <= LONGEST_TIMER_MS) this.#timer = setTimeout(this.#expire, Math.max(0, this.#left));
   }
 }

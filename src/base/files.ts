@@ -6,22 +6,17 @@ import {
   mkdirSync,
   openSync,
   readFileSync,
-  rename,
   renameSync,
-  writeFile,
   writeFileSync,
 } from "node:fs";
 import { readdir } from "node:fs/promises";
 import { homedir } from "node:os";
-import { dirname, resolve } from "node:path";
+import { dirname, isAbsolute, join, relative, resolve } from "node:path";
 import { createInterface } from "node:readline";
-import { promisify } from "node:util";
 import { hasCode, unlessMissing } from "./errors.ts";
 import { yieldToEventLoop } from "./event-loop.ts";
 
 const PRIVATE_FILE = 0o600;
-const writeLater = promisify(writeFile);
-const renameLater = promisify(rename);
 
 export function sha256(data: string | Uint8Array): string {
   return createHash("sha256").update(data).digest("hex");
@@ -47,27 +42,11 @@ function inFolder<T>(path: string, create: () => T): T {
   }
 }
 
-function draftOf(path: string): string {
-  return `${path}.${process.pid}.tmp`;
-}
-
 /** Atomic, and private to the user. */
 export function writeWhole(path: string, data: string | Uint8Array): void {
-  const draft = draftOf(path);
+  const draft = `${path}.${process.pid}.tmp`;
   inFolder(path, () => writeFileSync(draft, data, { mode: PRIVATE_FILE }));
   renameSync(draft, path);
-}
-
-/** The same, off the main thread. */
-export async function writeWholeLater(path: string, text: string): Promise<void> {
-  const draft = draftOf(path);
-  const write = (): Promise<void> => writeLater(draft, text, { mode: PRIVATE_FILE });
-  await write().catch((error) => {
-    if (!hasCode(error, "ENOENT")) throw error;
-    makeFolder(dirname(path));
-    return write();
-  });
-  await renameLater(draft, path);
 }
 
 /** The text of a file that a person may have saved, without its BOM. Undefined if there is no such file. */
@@ -151,4 +130,16 @@ export class LineFile {
     this.#fd = undefined;
     if (fd !== undefined) closeSync(fd);
   }
+}
+
+/** `path` relative to `folder`; undefined if it lies outside. */
+export function pathWithin(folder: string, path: string): string | undefined {
+  const inner = relative(folder, path);
+  return /^\.\.([\\/]|$)/.test(inner) || isAbsolute(inner) ? undefined : inner;
+}
+
+/** The same place under `to`; undefined if `path` is not under `from`. */
+export function movedPath(path: string, from: string, to: string): string | undefined {
+  const inner = pathWithin(from, path);
+  return inner === undefined ? undefined : join(to, inner);
 }

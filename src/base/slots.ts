@@ -19,8 +19,8 @@ export class Slots {
     return this.#size;
   }
 
-  get waiting(): number {
-    return this.#waiters.size;
+  isFree(count = 1): boolean {
+    return this.#waiters.size === 0 && this.used + count <= this.#size;
   }
 
   resize(size: number): void {
@@ -31,7 +31,7 @@ export class Slots {
   /** Resolves to false, holding nothing, if the signal fires first. */
   take(signal?: AbortSignal, count = 1): Promise<boolean> {
     if (signal?.aborted) return Promise.resolve(false);
-    if (this.#waiters.size === 0 && this.used + count <= this.#size) {
+    if (this.isFree(count)) {
       this.used += count;
       return Promise.resolve(true);
     }
@@ -60,21 +60,14 @@ export class Slots {
   }
 
   /** Runs `work` in a slot. Rejects with the signal's reason if it fires first. */
-  async run<T>(signal: AbortSignal | undefined, work: () => Promise<T>): Promise<T> {
-    if (!(await this.take(signal))) throw signal?.reason;
+  async run<T>(signal: AbortSignal | undefined, work: () => Promise<T>, count = 1): Promise<T> {
+    if (!(await this.take(signal, count))) throw signal?.reason;
     try {
       if (signal?.aborted) throw signal.reason;
       return await work();
     } finally {
-      this.give();
+      this.give(count);
     }
-  }
-
-  /** Admits the first waiter for a single slot although none is free. */
-  overbook(): boolean {
-    const waiter = [...this.#waiters].find(({ count }) => count === 1);
-    waiter?.admit();
-    return waiter !== undefined;
   }
 
   #advance(): void {

@@ -1,41 +1,27 @@
 import { statSync } from "node:fs";
 import { resolve } from "node:path";
 import stringify from "safe-stable-stringify";
-import type { Contract } from "../agent/contract/contract.ts";
-import { ANSWER_TOOL } from "../agent/loop.ts";
+import { type Contract, makeContract } from "../agent/contract/contract.ts";
 import { sha256 } from "../base/files.ts";
 import { validate } from "../base/validate.ts";
-import type { Config } from "../config/settings.ts";
 import type { SpawnCall } from "../engine/protocol.ts";
-import type { ChatModel, ContextFile, Host, Tool } from "../ports.ts";
-import type { ToolGate } from "../tools/run-tools.ts";
+import type { Model, Tool } from "../ports.ts";
+import { OfferedTools } from "../tools/offered.ts";
+import type { RunServices } from "./child.ts";
+import { readContextFiles } from "./context-files.ts";
 import { type Options, spawnOptions } from "./options.ts";
-
-const DEFAULT_TOOLS = ["read", "grep", "find", "ls"];
-
-// Nothing here varies by child, not even the directory, so that siblings share a prefix in providers' prompt caches.
-const ROLE = "You are a subagent and nobody can answer questions. Do the task, and say so if you cannot.";
-const WITH_TOOLS = " Paths are relative to the project.";
-const AS_TEXT = " Your last message is the result.";
-const AS_DATA = ` End by calling ${ANSWER_TOOL}.`;
+import { childSystemPrompt } from "./system-prompt.ts";
 
 /** A request that has passed every check. */
 export interface Plan {
   options: Options;
-  model: ChatModel;
+  model: Model;
   tools: Tool[];
   systemPrompt: string;
   contract?: Contract;
   cwd: string;
   /** The content of the request: equal keys may share an answer. */
   key: string;
-}
-
-interface PlannerSetup {
-  host: Host;
-  config: Config;
-  gate: ToolGate;
-  byModel: boolean;
 }
 
 function remember<T>(known: Map<string, T>, key: string, make: () => T): T {
@@ -54,19 +40,20 @@ function refuseIfNested(): void {
 
 /** Checks a run's spawns, before any request. */
 export class Planner {
-  readonly #setup: PlannerSetup;
-  readonly #models = new Map<string, ChatModel>();
+  readonly #services: RunServices;
+  readonly #offered: OfferedTools;
+  readonly #models = new Map<string, Model>();
   readonly #contracts = new Map<string, Contract>();
-  readonly #contextFiles = new Map<string, ContextFile[]>();
-  #contractModule: Promise<typeof import("../agent/contract/contract.ts")> | undefined;
+  readonly #contextFiles = new Map<string, Promise<string>>();
 
-  constructor(setup: PlannerSetup) {
-    this.#setup = setup;
+  constructor(services: RunServices) {
+    this.#services = services;
+    this.#offered = new OfferedTools(services.calls.grant);
   }
 
   /** Throws with the cause and the valid choices. */
   async plan(call: SpawnCall, signal: AbortSignal): Promise<Plan> {
-    const { host, config, gate } = this.#setup;
+    const { host, config, calls } = this.#services;
     refuseIfNested();
     if (call.invalid) throw new Error(`Bad spawn options: ${call.invalid}`);
     const options = validate(spawnOptions, call.options, "Bad spawn options");
@@ -75,10 +62,14 @@ export class Planner {
     if (!statSync(cwd, { throwIfNoEntry: false })?.isDirectory()) throw new Error(`cwd ${cwd} is not a directory.`);
     const name = options.model ?? config.childModel;
     const model = remember(this.#models, `${name} ${thinkingLevel}`, () =>
-      host.chatModel(name, thinkingLevel, config.childThinkingLevel),
+      host.models.chat(name, thinkingLevel, config.childThinkingLevel),
     );
     const tools = await this.#tools(options.tools, signal);
-    const contract = outputSchema && (await this.#contract(outputSchema, call.checked === true));
+    const contract =
+      outputSchema &&
+      remember(this.#contracts, JSON.stringify([outputSchema, call.checked]), () =>
+        makeContract(outputSchema, call.checked),
+      );
 
     const writer = tools.find((tool) => !tool.builtin || !tool.readOnly);
     if (options.cache && writer)
@@ -86,12 +77,15 @@ export class Planner {
         `cache: true works only with Pi's own read, grep, find and ls, and this child has ${writer.name}.`,
       );
     if (options.cache && worktree) throw new Error("cache: true cannot be combined with worktree: true.");
-    if (worktree && gate.readOnly) throw new Error("worktree: true writes to the repository, and readOnly is set.");
+    if (worktree && calls.grant.readOnly)
+      throw new Error("worktree: true writes to the repository, and readOnly is set.");
 
-    const extra = [options.includeContextFiles && (await this.#context(cwd, signal)), options.systemPrompt].filter(
-      Boolean,
-    );
-    const role = ROLE + (tools.length > 0 ? WITH_TOOLS : "") + (contract ? AS_DATA : AS_TEXT);
+    const extra = [
+      options.includeContextFiles &&
+        (await remember(this.#contextFiles, cwd, () => readContextFiles(cwd, this.#services))),
+      options.systemPrompt,
+    ].filter(Boolean);
+    const role = childSystemPrompt(tools, contract !== undefined);
     const content = {
       prompt,
       model: model.name,
@@ -117,33 +111,9 @@ export class Planner {
 
   /** Sorted, so that the order in which they were named changes neither the key nor the prefix. */
   async #tools(names: string[] | undefined, signal: AbortSignal): Promise<Tool[]> {
-    const { gate } = this.#setup;
     const found = names
-      ? await Promise.all(names.map((name) => gate.find("child", name, signal)))
-      : gate.offered("child").filter(({ name }) => DEFAULT_TOOLS.includes(name));
+      ? await Promise.all(names.map((name) => this.#offered.find(name, signal)))
+      : this.#offered.list().filter(({ kind }) => kind === "read" || kind === "search");
     return [...new Map(found.map((tool) => [tool.name, tool])).values()].sort((a, b) => (a.name < b.name ? -1 : 1));
-  }
-
-  async #contract(schema: Record<string, unknown>, fromZod: boolean): Promise<Contract> {
-    this.#contractModule ??= import("../agent/contract/contract.ts");
-    const { makeContract } = await this.#contractModule;
-    return remember(this.#contracts, JSON.stringify([schema, fromZod]), () => makeContract(schema, fromZod));
-  }
-
-  async #context(cwd: string, signal: AbortSignal): Promise<string> {
-    const { host, gate, byModel } = this.#setup;
-    if (byModel && cwd !== host.cwd && !gate.offered("child").some((tool) => tool.name === "read" && tool.builtin)) {
-      throw new Error("includeContextFiles in another directory needs Pi's own read tool, which this session lacks.");
-    }
-    const filesOf = (directory: string): ContextFile[] =>
-      remember(this.#contextFiles, directory, () => host.contextFiles(directory));
-    for (const { path } of filesOf(cwd)) {
-      // The session's own are in the model's prompt already.
-      if (filesOf(host.cwd).some((own) => own.path === path) || (await gate.mayRead(path, signal, host.cwd))) continue;
-      throw new Error(`includeContextFiles: the session does not let the model read ${path}.`);
-    }
-    return filesOf(cwd)
-      .map(({ path, content }) => `# ${path}\n\n${content}`)
-      .join("\n\n");
   }
 }

@@ -46,7 +46,7 @@ async function sample(at: Places, name: string, written: string, out: string): P
     throw new Error(`--sample must be a whole number above 0, not "${written}".`);
   const taxonomy = readTaxonomy(at.taxonomies, name);
   if (!taxonomy) throw new Error(`There is no taxonomy "${name}" in ${at.taxonomies}.`);
-  const { csv, drawn, seen } = await drawSample(at, (await loadConfig(at.config)).auditFile, name, taxonomy, size);
+  const { csv, drawn, seen } = await drawSample(at, loadConfig(at.config).auditFile, name, taxonomy, size);
   if (drawn === 0)
     throw new Error(`The audit logs hold no classify call for ${name} as it is now. Classify some texts first.`);
   try {

@@ -1,10 +1,11 @@
+import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import stringify from "safe-stable-stringify";
 import * as z from "zod";
+import { unlessMissing } from "../base/errors.ts";
 import { readText, sha256 } from "../base/files.ts";
 import { parseUserJson } from "../base/user-json.ts";
 import { validate } from "../base/validate.ts";
-import { taxonomyNames } from "./tool.ts";
 
 const words = z.string().trim().min(1);
 
@@ -31,6 +32,14 @@ export function labelKey(label: string): string {
     .trim()
     .toLowerCase()
     .replace(/(?<=[\p{L}\p{N}])[\s_-]+(?=[\p{L}\p{N}])/gu, "_");
+}
+
+export function taxonomyNames(folder: string): string[] {
+  try {
+    return readdirSync(folder).flatMap((file) => /^([^.].*)(?<!\.calibration)\.json$/.exec(file)?.[1] ?? []);
+  } catch (error) {
+    return unlessMissing(error) ?? [];
+  }
 }
 
 export function calibrationPath(folder: string, name: string): string {

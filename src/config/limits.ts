@@ -1,3 +1,5 @@
+import { LONGEST_TIMER_MS } from "../base/countdown.ts";
+
 const KB = 1024;
 const MB = 1024 * KB;
 const MINUTE = 60_000;
@@ -24,6 +26,5 @@ export const LIMITS = {
   nodeMemoryBytes: 3072 * MB,
   runTimeoutMs: 10 * MINUTE,
   childTimeoutMs: 15 * MINUTE,
-  /** The longest delay that a timer can hold. */
-  timerMs: 2 ** 31 - 1,
+  timerMs: LONGEST_TIMER_MS,
 } as const;

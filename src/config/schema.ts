@@ -9,7 +9,10 @@ const DESCRIBED = {
   childThinkingLevel: [z.enum(THINKING_LEVELS), "The children's default thinking level. Default: the session's."],
   maxConcurrency: [z.int().min(1).max(64), "Children at once."],
   maxTimeoutMs: [z.int().min(1).max(LIMITS.timerMs), "The longest timeout that the model can ask for."],
-  node: [z.enum(["auto", "never"]), "auto: the model's snippets get Node if the model may run shell commands."],
+  node: [
+    z.enum(["auto", "always", "never"]),
+    "auto: the model's snippets get Node if the model may run shell commands; where extensions guard tool calls, you are asked first. always: you are not asked.",
+  ],
   readOnly: [z.boolean(), "The model's snippets and their children get only read-only tools, and no Node."],
   maxToolCalls: [z.int().min(0), "A snippet's own tool calls in one run."],
   toolCallLimits: [z.record(z.string(), z.int().min(0)), "A snippet's own calls in one run, by tool name."],
@@ -18,6 +21,11 @@ const DESCRIBED = {
   maxSpawns: [z.int().min(0), "Children that one run may pay for."],
   maxCostUsd: [z.number().min(0), "US dollars that one run may spend."],
   maxTokens: [z.int().min(0), "Tokens that one run may spend."],
+  worktreeDependencies: [
+    z.array(z.string().min(1)),
+    "Ignored folders that a worktree child which can run commands gets a copy of.",
+  ],
+  worktreeSetup: [z.string().min(1), "A shell command that runs in each worktree whose child can run commands."],
   retentionDays: [z.number().positive(), "Days until records, journals and cache entries are removed."],
 } satisfies Record<keyof Config, [z.ZodType, string]>;
 

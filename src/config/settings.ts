@@ -7,7 +7,7 @@ export interface Config {
   childThinkingLevel?: ThinkingLevel;
   maxConcurrency: number;
   maxTimeoutMs: number;
-  node: "auto" | "never";
+  node: "auto" | "always" | "never";
   readOnly: boolean;
   maxToolCalls: number;
   toolCallLimits: Record<string, number>;
@@ -17,6 +17,8 @@ export interface Config {
   maxCostUsd?: number;
   maxTokens?: number;
   retentionDays: number;
+  worktreeDependencies: string[];
+  worktreeSetup?: string;
 }
 
 export const DEFAULTS: Config = {
@@ -29,4 +31,5 @@ export const DEFAULTS: Config = {
   maxToolConcurrency: 16,
   maxSpawns: 1000,
   retentionDays: 7,
+  worktreeDependencies: ["node_modules"],
 };

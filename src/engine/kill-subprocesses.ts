@@ -24,7 +24,7 @@ async function markedProcesses(mark: string): Promise<number[]> {
  * Ends what a snippet started, grandchildren included. They are found by a mark in their environment, because a
  * thread that is blocked in `execSync` cannot tell its child's id. Windows has no such view and gets the known ids.
  */
-export async function reap(runId: string, pids: number[]): Promise<void> {
+export async function killSubprocesses(runId: string, pids: number[]): Promise<void> {
   if (process.platform === "win32") {
     // The parent filter keeps a reused id from hitting a stranger; taskkill fails for those that have ended.
     const filter = `ParentProcessId=${process.pid}`;

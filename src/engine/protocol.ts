@@ -54,6 +54,8 @@ export type ToHost =
   | { type: "ask"; name: AskName; args: unknown }
   | { type: "cancel"; id: number }
   | { type: "checked"; id: number; problems: string[] }
+  /** The snippet holds the working tree, and can do nothing until one of its calls is answered. */
+  | { type: "idle"; calls: number }
   | { type: "log"; text: string }
   | { type: "output"; item: OutputItem }
   | { type: "subprocess"; pid?: number }
@@ -95,6 +97,8 @@ export interface SpawnCall {
   /** The guest holds a zod schema and answers `check`. */
   checked?: boolean;
   stage?: StageRef;
+  /** It is the stage's own child, not one that its gate or prompt function spawned. */
+  own?: boolean;
   /** The first child for a stage, or for an item of its `foreach`. */
   opensItem?: boolean;
   /** When the last edit of the tree that this child follows ended. Older answers are stale. */
@@ -127,6 +131,11 @@ export interface SpawnReply {
   limited?: boolean;
 }
 
+/** In place of a reply to a stage's own child, which was not started. */
+export interface OverBudget {
+  overBudget: string;
+}
+
 export interface WorkflowPlan {
   id: string;
   runDir: string;
@@ -137,11 +146,11 @@ export interface WorkflowPlan {
 }
 
 export type WorkflowCall =
-  | { step: "open"; spec: unknown; options: unknown }
-  | { step: "start"; stage: StageRef }
+  | { step: "open"; spec: unknown; options: unknown; within?: StageRef }
+  | { step: "start" | "hold" | "drain"; stage: StageRef }
   | { step: "items"; stage: StageRef; count: number }
   | { step: "gate"; stage: StageRef; passed: boolean; feedback?: string }
-  | { step: "end"; stage: StageRef; outcome: unknown }
+  | { step: "end"; stage: StageRef; outcome: { ok: boolean; kind?: string; error?: string } }
   | { step: "close"; workflow: string };
 
 /** Stands for a function, which JSON would silently drop. */

@@ -2,19 +2,24 @@ import type { EngineName } from "./protocol.ts";
 import { Thread } from "./thread.ts";
 
 /** The console runs on Node, in a thread that keeps its values. */
-export type Lane = EngineName | "console";
+export type ThreadKind = EngineName | "console";
 
-/** A session's threads, started ahead of need. */
-export class Threads {
-  readonly #ready = new Map<Lane, Thread>();
+/** A session's threads. It keeps one of each kind ready, and starts more for runs that work side by side. */
+export class ThreadPool {
+  readonly #idle = new Map<ThreadKind, Thread>();
   #closed = false;
 
-  /** The lane's thread. Runs are serialized, so each lane needs only one. */
-  get(lane: Lane): Thread {
-    const known = this.#ready.get(lane);
-    if (known?.alive) return known;
-    const thread = new Thread(lane === "sandbox" ? "sandbox" : "node");
-    this.#ready.set(lane, thread);
+  /** Starts a thread ahead of need. */
+  warm(kind: ThreadKind): Thread {
+    const known = this.#idle.get(kind);
+    const thread = known?.alive ? known : new Thread(kind === "sandbox" ? "sandbox" : "node");
+    this.#idle.set(kind, thread);
+    return thread;
+  }
+
+  take(kind: ThreadKind): Thread {
+    const thread = this.warm(kind);
+    this.#idle.delete(kind);
     return thread;
   }
 
@@ -22,15 +27,16 @@ export class Threads {
    * A model's Node thread serves one run, since nothing can undo what a snippet did to its modules.
    * The sandbox's thread makes a new QuickJS instance instead.
    */
-  async release(lane: Lane, thread: Thread): Promise<void> {
+  async release(kind: ThreadKind, thread: Thread): Promise<void> {
     thread.listen(undefined);
-    if (lane === "node") thread.kill();
-    else await thread.reset();
-    if (!thread.alive) setImmediate(() => this.#closed || this.get(lane));
+    if (kind !== "node") await thread.reset();
+    if (kind === "node" || this.#closed || this.#idle.get(kind)?.alive) thread.kill();
+    if (thread.alive) this.#idle.set(kind, thread);
+    else setImmediate(() => this.#closed || this.warm(kind));
   }
 
   close(): void {
     this.#closed = true;
-    for (const thread of this.#ready.values()) thread.kill();
+    for (const thread of this.#idle.values()) thread.kill();
   }
 }

@@ -9,8 +9,7 @@ import { recoverChild, recoverPatches, recoverRun } from "./recover.ts";
 
 /** A run of this session that is still going. */
 export interface LiveRun {
-  record: RunRecord;
-  children: ChildRecord[];
+  state: { run: RunRecord; children: ChildRecord[] };
   cancel(): void;
   setPaused(paused: boolean): void;
   /** Present once it has children. */
@@ -47,17 +46,19 @@ export class Fleet {
   }
 
   live(runId: string): LiveRun | undefined {
-    return [...this.#live].find(({ record }) => record.id === runId);
+    return [...this.#live].find(({ state }) => state.run.id === runId);
   }
 
   /** From what has been read so far. The session's scope is its active runs or else its latest. */
   list(scope: FleetScope): FleetRun[] {
-    for (const { record, children } of this.#live) {
+    for (const {
+      state: { run: record, children },
+    } of this.#live) {
       if (this.#runs.get(record.id)?.record !== record) this.#add({ record, children });
       this.#complete.add(record.id);
     }
     if (scope === "session" && this.#live.size > 0)
-      return [...this.#live].flatMap(({ record }) => this.#runs.get(record.id) ?? []);
+      return [...this.#live].flatMap(({ state }) => this.#runs.get(state.run.id) ?? []);
     this.#newestFirst ??= [...this.#runs.values()].sort(
       (a, b) => b.record.queuedAt - a.record.queuedAt || a.record.id.localeCompare(b.record.id),
     );

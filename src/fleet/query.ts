@@ -23,7 +23,7 @@ export async function queryFleet(
   const showRun = (run: FleetRun, more = ""): object =>
     pick(run.record, isOpen(run) ? `${RUN_FACTS} label error${more}` : RUN_FACTS);
   const showChild = (run: FleetRun, child: ChildRecord, more = ""): object =>
-    pick(child, isOpen(run) ? `${CHILD_FACTS} label tool error patchPath changedFiles${more}` : CHILD_FACTS);
+    pick(child, isOpen(run) ? `${CHILD_FACTS} label tool error denied patchPath changedFiles${more}` : CHILD_FACTS);
 
   if (method === "get") {
     if (typeof argument !== "string" || argument === "")

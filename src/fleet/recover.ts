@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { readJson, writeWhole } from "../base/files.ts";
-import { reap } from "../engine/kill-subprocesses.ts";
+import { killSubprocesses } from "../engine/kill-subprocesses.ts";
 import { recoverWorktrees } from "../git/worktree.ts";
 import { type Places, RUN_FILES, WORKFLOW_ID } from "../store/paths.ts";
 import { readChild } from "../store/read-records.ts";
@@ -39,7 +39,7 @@ export async function recoverRun(places: Places, run: RunRecord): Promise<void> 
     writeWhole(path, JSON.stringify(status));
   }
   writeWhole(join(places.runs, run.id, RUN_FILES.record), JSON.stringify(run));
-  if (run.engine === "node") await reap(run.id, []);
+  if (run.engine === "node") await killSubprocesses(run.id, []);
 }
 
 /** Turns dead children's worktrees into patches. Resolves to the ids of the children whose records changed. */

@@ -84,10 +84,12 @@ export function rowsOf(runs: FleetRun[], filter: string, isOpen: (run: FleetRun)
 
 function activityOf(child: ChildRecord): string {
   if (child.replayed || child.cached) return child.replayed ? "replayed" : "cached";
+  if (child.waiting === "user") return `asking you: ${child.tool ?? "a question"}`;
   if (child.waiting) return child.waiting === "retry" ? "waiting to retry" : "waiting on rate limit";
   if (child.status === "running") return child.tool ?? "waiting for the model";
   const patch = child.patchPath ? "patch" : undefined;
-  return [child.kind === "aborted" ? undefined : child.kind, patch, child.error].filter(Boolean).join(": ");
+  const denied = child.denied && `denied ${child.denied[0]?.call}`;
+  return [child.kind === "aborted" ? undefined : child.kind, patch, denied, child.error].filter(Boolean).join(": ");
 }
 
 export function countsText({ running, queued, done, failed }: Counts): string {
@@ -106,7 +108,7 @@ export function cellsOf({ run: { record }, stage, child }: Row, now: number): Ce
     const time = isSettled(child) ? span(workAt, endedAt) : activeAt === undefined ? "" : `${span(activeAt)} ago`;
     return {
       status,
-      flawed: false,
+      flawed: status === "completed" && child.denied !== undefined,
       state: STATES[status],
       label,
       model,
@@ -136,7 +138,8 @@ export function cellsOf({ run: { record }, stage, child }: Row, now: number): Ce
   const { status, id, label, counts, paused, startedAt, endedAt, stages } = record;
   const flawed =
     status === "completed" &&
-    (counts.failed + (record.failedCalls ?? 0) > 0 || stages.some((each) => each.status !== "completed"));
+    (counts.failed + (record.failedCalls ?? 0) + (record.deniedCalls ?? 0) > 0 ||
+      stages.some((each) => each.status !== "completed"));
   const state = paused ? "paused" : STATES[status];
   return {
     status,

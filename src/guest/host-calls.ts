@@ -13,8 +13,6 @@ export interface Engine {
   scopes: {
     current(): Scope | undefined;
     enter<T>(scope: Scope, work: () => T | Promise<T>): Promise<T>;
-    /** Does nothing: both engines restore the scope by themselves. */
-    resume(scope: Scope | undefined): void;
   };
 }
 
@@ -68,7 +66,7 @@ export function ask<T>(name: AskName, args?: unknown): T {
   return answer.value as T;
 }
 
-export function begin<T>(name: CallName, args: unknown, _scope?: Scope): { id: number; reply: Promise<T> } {
+export function begin<T>(name: CallName, args: unknown): { id: number; reply: Promise<T> } {
   const id = ++lastId;
   const error = new Error();
   const reply = new Promise<T>((resolve, reject) => {
@@ -78,7 +76,7 @@ export function begin<T>(name: CallName, args: unknown, _scope?: Scope): { id: n
   return { id, reply };
 }
 
-export function call<T>(name: CallName, args: unknown, _scope?: Scope): Promise<T> {
+export function call<T>(name: CallName, args: unknown): Promise<T> {
   return begin<T>(name, args).reply;
 }
 

@@ -3,7 +3,7 @@ import { installGlobals, liveValues } from "./globals.ts";
 import { callsInFlight, engine, isCallError, isOpen, setOpen, settle, tell } from "./host-calls.ts";
 import { describeThrown, jsonForm } from "./json-form.ts";
 import { hasPrinted, resetOutput } from "./output.ts";
-import { breakTreeDeadlock, resetScopes } from "./scope.ts";
+import { resetScopes, treeHolders } from "./scope.ts";
 import { checkAnswer } from "./spawn.ts";
 import { takeWrites } from "./store.ts";
 
@@ -19,6 +19,7 @@ export type Main = (results: Results) => Promise<unknown>;
 const EXIT = Object.freeze({});
 const unhandled = new Map<unknown, unknown>();
 let current: Start | undefined;
+let toldIdle = false;
 
 function finish(end: { value: unknown } | { error: Thrown }): void {
   if (!isOpen()) return;
@@ -87,6 +88,7 @@ export function start(message: Start, loadMain: () => Main | Promise<Main>): voi
 }
 
 export function receive(message: ToGuest): void {
+  toldIdle = false;
   if (message.type === "reply") settle(message.id, message);
   else if (message.type === "check") void checkAnswer(message.id, message.value);
   else if (message.type === "stop") setOpen(false);
@@ -108,10 +110,15 @@ export function paused(): void {
   if (callsInFlight() === 0) failIfUnhandled();
 }
 
-/** The engine calls this when it has no timer or I/O left. True if the snippet can move again. */
-export function stalled(): boolean {
-  if (!isOpen() || callsInFlight() > 0) return false;
-  if (breakTreeDeadlock()) return true;
-  fail(new Error("The snippet waits for a promise that can never settle: no call or timer is pending."));
-  return false;
+/** Whether it matters that the snippet has no timer or I/O left. If so, the engine has to find out and call `stalled`. */
+export function mayStall(): boolean {
+  return isOpen() && (callsInFlight() === 0 || (treeHolders.size > 0 && !toldIdle));
+}
+
+export function stalled(): void {
+  if (!mayStall()) return;
+  toldIdle = true;
+  // With calls in flight, only the host can tell whether they all wait for a tree that the snippet itself holds.
+  if (callsInFlight() > 0) tell({ type: "idle", calls: callsInFlight() });
+  else fail(new Error("The snippet waits for a promise that can never settle: no call or timer is pending."));
 }

@@ -1,11 +1,11 @@
 import { follow, onAbort } from "../base/abort.ts";
 import { messageOf } from "../base/errors.ts";
-import type { SpawnCall, SpawnReply } from "../engine/protocol.ts";
+import type { OverBudget, SpawnCall, SpawnReply } from "../engine/protocol.ts";
 import type { SpawnOptions, SpawnResult } from "../snippet-api/types.ts";
 import { addUsage } from "../snippet-api/usage.ts";
-import { begin, engine, tell } from "./host-calls.ts";
+import { begin, tell } from "./host-calls.ts";
 import { isSignal, jsonSchemaOf, plainFields, type Validator, validatorOf } from "./plain-options.ts";
-import { currentScope, lineage, type Scope, treeOf } from "./scope.ts";
+import { currentScope, lineage, type Scope, stageOf } from "./scope.ts";
 
 /** For each spawn with a zod schema: the schema, and what it made of the last answer. */
 const checks = new Map<number, { validator: Validator; value?: unknown }>();
@@ -16,24 +16,14 @@ export function spawn(options: SpawnOptions): Promise<SpawnResult> {
       "spawn({ prompt, … }) needs an output contract: pass outputSchema (JSON Schema or zod) for data, or text: true for prose.",
     );
   }
-  const scope = currentScope();
-  const send = prepareChild(options, scope);
-  return withTreeShare(scope, options.signal, () => send()).then((reply) => reply.result);
-}
-
-/** Runs `work` once no `sharesTree` stage holds the tree, or at once if it has been cancelled. */
-export async function withTreeShare<T>(scope: Scope, signal: unknown, work: () => Promise<T>): Promise<T> {
-  const tree = treeOf(scope);
-  const held = await tree.take(isSignal(signal) ? signal : undefined);
-  try {
-    return await work();
-  } finally {
-    if (held) tree.give();
-  }
+  return prepareChild(options, currentScope())().then((reply) => (reply as SpawnReply).result);
 }
 
 /** Reads the options now, since the snippet may change them while the child waits. The returned call never rejects. */
-export function prepareChild(options: SpawnOptions, scope: Scope): (more?: Partial<SpawnCall>) => Promise<SpawnReply> {
+export function prepareChild(
+  options: SpawnOptions,
+  scope: Scope,
+): (more?: Partial<SpawnCall>) => Promise<SpawnReply | OverBudget> {
   const { signal, outputSchema, ...rest } = options;
   const validator = validatorOf(outputSchema);
   const request: SpawnCall = { options: {}, checked: validator !== undefined, after: 0 };
@@ -45,20 +35,22 @@ export function prepareChild(options: SpawnOptions, scope: Scope): (more?: Parti
   }
   const scopes = lineage(scope);
   const signals = [signal, ...scopes.map((each) => each.signal)].filter(isSignal);
-  request.stage = scopes.find((each) => each.stage)?.stage;
+  request.stage = stageOf(scope);
   request.judges = scopes.find((each) => each.judges)?.judges;
   request.after = scope.after;
 
   return async (more) => {
     const linked = signals.length > 0 ? follow(...signals) : undefined;
     const cancelled = linked?.controller.signal.aborted;
-    const call = begin<SpawnReply>("spawn", { ...request, ...more, cancelled }, scope);
+    const call = begin<SpawnReply | OverBudget>("spawn", { ...request, ...more, cancelled });
     onAbort(linked?.controller.signal, () => tell({ type: "cancel", id: call.id }));
     if (validator) checks.set(call.id, { validator });
     const reply = await call.reply;
     linked?.release();
-    if (validator && reply.result.ok) reply.result.data = checks.get(call.id)?.value;
+    const checked = checks.get(call.id);
     checks.delete(call.id);
+    if ("overBudget" in reply) return reply;
+    if (checked && reply.result.ok) reply.result.data = checked.value;
     for (const { usage } of scopes) if (usage) addUsage(usage, reply.result.usage);
     return reply;
   };
@@ -68,7 +60,6 @@ export function prepareChild(options: SpawnOptions, scope: Scope): (more?: Parti
 export async function checkAnswer(id: number, value: unknown): Promise<void> {
   const check = checks.get(id);
   if (!check) return;
-  engine.scopes.resume(undefined);
   let problems: string[];
   try {
     const parsed = await check.validator.validate(value);

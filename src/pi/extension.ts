@@ -4,18 +4,11 @@ import { join } from "node:path";
 import type { ExtensionAPI, ExtensionContext, ToolDefinition } from "@mariozechner/pi-coding-agent";
 import * as agent from "@mariozechner/pi-coding-agent";
 import { loadBuilt } from "../load-built.mjs";
-import {
-  adaptToHost,
-  borrowFromBuiltin,
-  keepSessionOnDisk,
-  piAsksAboutTrust,
-  registerKeepingActive,
-} from "./compat/session.ts";
-import { onTypedLine } from "./console/keyboard.ts";
 import { DESCRIPTION, dropEmpty, PARAMETERS, PROMPT_SNIPPET, type ToolParams } from "./description.ts";
-import { CONSOLE_ENTRY, FLEET_SHORTCUT, TOOL_NAME } from "./names.ts";
+import { CONSOLE_ENTRY, FLEET_SHORTCUT, SHARED_VALUE, TOOL_NAME } from "./names.ts";
+import { release } from "./release/chosen.ts";
 import type { Command, Runtime } from "./runtime.ts";
-import { drawConsoleBlock } from "./views/console-block.ts";
+import { drawConsoleBlock, drawMessage } from "./views/console-block.ts";
 import { drawCall, drawResult, isFailure } from "./views/tool-row.ts";
 
 const TIDY_AFTER_MS = 5000;
@@ -25,6 +18,14 @@ const COMMANDS: Record<Command, string> = {
   fleet: "Watch, stop and steer subagents",
   calibrate: "Find the confidence at which classify may act alone",
 };
+
+/** Registering a tool makes Pi activate all that `--tools` names, even those that an extension has switched off. */
+function registerKeepingActive(pi: ExtensionAPI, tool: ToolDefinition): void {
+  const allowed = new Set([...pi.getActiveTools(), tool.name]);
+  pi.registerTool(tool);
+  const active = pi.getActiveTools();
+  if (active.some((name) => !allowed.has(name))) pi.setActiveTools(active.filter((name) => allowed.has(name)));
+}
 
 export function register(pi: ExtensionAPI): void {
   let session:
@@ -44,35 +45,52 @@ export function register(pi: ExtensionAPI): void {
     return current.runtime;
   };
   /** For work that nobody awaits. */
-  const detach = (what: string, work: (loaded: Runtime) => Promise<void>): void => {
+  const detach = (what: string, work: (loaded: Runtime) => unknown): void => {
     runtime()
       .then(work)
       .catch((error) => session?.ctx.ui.notify(`codemode could not ${what}: ${error}`, "warning"));
   };
 
   const tool = {
-    ...borrowFromBuiltin(pi),
     name: TOOL_NAME,
     label: TOOL_NAME,
     description: DESCRIPTION,
     promptSnippet: PROMPT_SNIPPET,
     parameters: PARAMETERS,
     prepareArguments: dropEmpty,
-    execute: async (_id, params, signal, onUpdate, ctx) =>
-      (await runtime()).tool(params as ToolParams, signal, onUpdate, ctx),
+    execute: async (id, params, signal, onUpdate, ctx) =>
+      (await runtime()).tool(id, params as ToolParams, signal, onUpdate, ctx),
     renderCall: (params, theme, { expanded }) => drawCall(params as ToolParams, expanded, theme),
     renderResult: (result, { expanded }, theme, { isError }) => drawResult(result, expanded, isError, theme),
   } as ToolDefinition;
-  adaptToHost(pi, { tool, isFailure, entryType: CONSOLE_ENTRY, drawEntry: drawConsoleBlock });
+  const takeLine = (text: string, ctx: ExtensionContext): boolean => {
+    if (!/^=(?![=>])/.test(text)) return false;
+    // Pi holds back or drops what is typed while a handler is awaited.
+    detach("run that", (loaded) => loaded.evaluate(text, ctx));
+    return true;
+  };
+  release.register(pi, { tool, isFailure, drawEntry: drawConsoleBlock, takeLine });
+  pi.registerMessageRenderer(SHARED_VALUE, ({ content }, { expanded }, theme) => drawMessage(content, expanded, theme));
+  pi.on("input", ({ text, source }, ctx) => ({
+    action: source === "interactive" && release.modeOf(ctx) === "tui" && takeLine(text, ctx) ? "handled" : "continue",
+  }));
+  pi.on("input", async ({ source }) => {
+    if (source !== "extension") (await session?.runtime)?.userSpoke();
+  });
+  // Messages of this type are for the screen alone. Their content is empty, since compaction skips this handler.
+  pi.on("context", ({ messages }) => {
+    const kept = messages.filter((message) => message.role !== "custom" || message.customType !== CONSOLE_ENTRY);
+    return kept.length < messages.length ? { messages: kept } : undefined;
+  });
 
   pi.on("session_start", (_event, ctx) => {
     const tidy = (): void => {
-      if (existsSync(join(agent.getAgentDir(), "codemode"))) detach("remove old records", (loaded) => loaded.tidy(ctx));
+      if (existsSync(join(agent.getAgentDir(), "codemode"))) detach("remove old records", (loaded) => loaded.tidy());
     };
-    session = { ctx, trustAsked: piAsksAboutTrust(ctx.cwd), tidying: setTimeout(tidy, TIDY_AFTER_MS).unref() };
+    session = { ctx, trustAsked: release.asksAboutTrust(ctx.cwd), tidying: setTimeout(tidy, TIDY_AFTER_MS).unref() };
     // Registered this late, the tool shadows Pi's own codemode without a warning.
-    registerKeepingActive(pi, [tool]);
-    if (existsSync(ctx.sessionManager.getSessionFile() ?? "")) keepSessionOnDisk(ctx);
+    registerKeepingActive(pi, tool);
+    if (existsSync(ctx.sessionManager.getSessionFile() ?? "")) release.keepSessionOnDisk(ctx);
   });
 
   pi.on("session_shutdown", async ({ reason }) => {
@@ -87,13 +105,6 @@ export function register(pi: ExtensionAPI): void {
     const block =
       event.type === "toolcall_start" && !session?.runtime ? event.partial.content[event.contentIndex] : undefined;
     if (block?.type === "toolCall" && block.name === TOOL_NAME) detach("start", (loaded) => loaded.warmUp());
-  });
-
-  onTypedLine(pi, (text, ctx) => {
-    if (!/^=(?![=>])/.test(text)) return false;
-    // Pi holds back or drops what is typed while a handler is awaited.
-    detach("run that", (loaded) => loaded.evaluate(text, ctx));
-    return true;
   });
 
   for (const [name, description] of Object.entries(COMMANDS) as [Command, string][]) {

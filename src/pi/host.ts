@@ -1,20 +1,10 @@
-import { randomUUID } from "node:crypto";
-import { cleanupSessionResources } from "@mariozechner/pi-ai";
-import {
-  type ExtensionAPI,
-  type ExtensionContext,
-  getAgentDir,
-  loadProjectContextFiles,
-  type SettingsManager,
-} from "@mariozechner/pi-coding-agent";
+import { type ExtensionContext, getAgentDir, loadProjectContextFiles } from "@mariozechner/pi-coding-agent";
 import type { Host } from "../ports.ts";
-import { createCatalog } from "./catalog.ts";
-import { openChat } from "./chat.ts";
-import { clampLevel, type Match, matchModel } from "./compat/models.ts";
-import { IS_LEGACY, settingsOf } from "./compat/session.ts";
-import { createToolbox } from "./toolbox.ts";
-
-const LISTED_MODELS = 20;
+import { createModels } from "./models/choose.ts";
+import type { PiSession } from "./pi-session.ts";
+import { release } from "./release/chosen.ts";
+import { askToSpend } from "./spend-question.ts";
+import { type ParentCall, PiToolbox } from "./tools/toolbox.ts";
 
 /** Walks up from the leaf, since `getBranch` copies the whole branch and on 0.73 takes quadratic time. */
 export function* branchEntries(ctx: ExtensionContext, type: string): Generator<unknown> {
@@ -29,59 +19,27 @@ export function* branchEntries(ctx: ExtensionContext, type: string): Generator<u
 }
 
 /** Pi, as one run sees it. */
-export function createHost(pi: ExtensionAPI, ctx: ExtensionContext): Host {
-  const { cwd, modelRegistry: registry, sessionManager, model: sessionModel } = ctx;
-  const sessionLevel = pi.getThinkingLevel();
+export function createHost(session: PiSession, ctx: ExtensionContext, parent?: ParentCall): Host {
+  const { pi } = session;
+  const { cwd, sessionManager } = ctx;
   const agentDir = getAgentDir();
   const sessionId = sessionManager.getSessionId();
-  let cacheKey: string | undefined;
-  let loaded: SettingsManager | undefined;
-  const settings = (): SettingsManager => {
-    loaded ??= settingsOf(pi, cwd);
-    return loaded;
-  };
+  const settings = release.settings(pi, cwd);
 
   return {
     agentDir,
     cwd,
     sessionId,
     sessionFile: sessionManager.getSessionFile(),
-    toolbox: createToolbox(pi, ctx, settings),
-    catalog: IS_LEGACY ? undefined : createCatalog(pi, registry, sessionId),
-    chatModel(name, level, fallback) {
-      const { model, level: suffix }: Match = name === undefined ? { model: sessionModel } : matchModel(registry, name);
-      if (!model || !registry.hasConfiguredAuth(model)) {
-        const usable = registry.getAvailable().map(({ provider, id }) => `${provider}/${id}`);
-        const near = usable.filter((each) => each.split("/")[0] === name?.split("/")[0]);
-        const choices =
-          [...new Set([...near, ...usable])].slice(0, LISTED_MODELS).join(", ") +
-          (usable.length > LISTED_MODELS ? ", …" : "");
-        const problem = model
-          ? `There are no credentials for ${model.provider}/${model.id}.`
-          : name
-            ? `Unknown model "${name}".`
-            : "The session has no model.";
-        throw new Error(`${problem} Available: ${choices || "none; log in with /login"}.`);
-      }
-      cacheKey ??= randomUUID();
-      const environment = { pi, registry, settings: settings(), cacheKey };
-      const thinking = clampLevel(model, level ?? suffix ?? fallback ?? sessionLevel);
-      return {
-        name: `${model.provider}/${model.id}`,
-        provider: model.provider,
-        askedLevel: level ?? suffix,
-        open: (setup) => openChat(environment, model, thinking, setup),
-      };
-    },
+    toolbox: new PiToolbox(session, ctx, settings, parent),
+    models: createModels(session, ctx, settings),
     contextFiles: (directory) => loadProjectContextFiles({ cwd: directory, agentDir }),
+    askToSpend: (question, signal) => askToSpend(session, ctx, question, signal),
     append(type, data) {
       // Pi also makes a replaced session's `pi` throw.
       if (sessionManager.getSessionId() !== sessionId) throw new Error("The session has been replaced.");
       pi.appendEntry(type, data);
     },
     entries: (type) => [...branchEntries(ctx, type)],
-    close() {
-      if (cacheKey) cleanupSessionResources(cacheKey);
-    },
   };
 }

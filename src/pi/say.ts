@@ -3,8 +3,8 @@ import type { ExtensionAPI, ExtensionContext } from "@mariozechner/pi-coding-age
 import { sleep } from "../base/abort.ts";
 import { hasCode } from "../base/errors.ts";
 import { inert } from "../base/text.ts";
-import { modeOf } from "./compat/session.ts";
 import { CONSOLE_ENTRY } from "./names.ts";
+import { release } from "./release/chosen.ts";
 
 /** Pi sends `process.stdout` to stderr in print mode, so this writes to the descriptor, which may be a slow pipe. */
 export async function writeStdout(text: string): Promise<void> {
@@ -39,7 +39,7 @@ export async function say(
   text: string,
   level: "info" | "warning" | "error" = "info",
 ): Promise<void> {
-  const mode = modeOf(ctx);
+  const mode = release.modeOf(ctx);
   if (mode === "tui" || mode === "rpc") return ctx.ui.notify(inert(text), level);
   if (level === "error") process.exitCode ||= 1;
   if (mode === "print") suppressOldAnswer(pi, ctx);

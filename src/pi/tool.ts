@@ -1,9 +1,11 @@
 import type { AgentToolResult, AgentToolUpdateCallback } from "@mariozechner/pi-agent-core";
-import type { Host } from "../ports.ts";
+import type { ExtensionContext } from "@mariozechner/pi-coding-agent";
 import { resultForModel } from "../session/report/for-model.ts";
-import type { Runner } from "../session/session.ts";
 import type { RunRecord } from "../store/records.ts";
 import type { ToolParams } from "./description.ts";
+import { createHost } from "./host.ts";
+import type { PiSession } from "./pi-session.ts";
+import { followProgress } from "./progress.ts";
 import type { ToolDetails } from "./views/tool-row.ts";
 
 const LIVE_LOG_LINES = 10;
@@ -18,6 +20,8 @@ export function detailsOf({
   stages,
   paused,
   failedCalls,
+  deniedCalls,
+  asking,
   startedAt,
   endedAt,
   resumedFrom,
@@ -35,6 +39,8 @@ export function detailsOf({
     logs: shown,
     failedStages,
     failedCalls,
+    deniedCalls,
+    asking,
     paused,
     durationMs,
     resumedFrom,
@@ -43,8 +49,9 @@ export function detailsOf({
 
 /** The `codemode` tool's `execute`. */
 export async function executeTool(
-  runner: Runner,
-  host: Host,
+  session: PiSession,
+  ctx: ExtensionContext,
+  callId: string,
   { code, label, timeoutMs, resume }: ToolParams,
   signal: AbortSignal | undefined,
   onUpdate: AgentToolUpdateCallback<ToolDetails> | undefined,
@@ -53,11 +60,15 @@ export async function executeTool(
     throw new Error("Give code, or resume with the id of an earlier run.");
   if (timeoutMs !== undefined && !(timeoutMs > 0))
     throw new Error("timeoutMs must be a positive number of milliseconds.");
-  const onProgress = (run: RunRecord): void => onUpdate?.({ content: [], details: detailsOf(run) });
-  const report = await runner.submit(
-    { entry: "tool", source: code === undefined ? undefined : { code }, label, timeoutMs, resume, signal, onProgress },
-    host,
+  const parent = { id: callId, ctx, open: true };
+  const source = code === undefined ? undefined : { code };
+  const run = session.core.start(
+    { entry: "tool", source, label, timeoutMs, resume, signal },
+    createHost(session, ctx, parent),
   );
+  followProgress(session, ctx, run, () => onUpdate?.({ content: [], details: detailsOf(run.state.run) }));
+  const report = await run.done;
+  parent.open = false;
   const { content, fullOutputPath } = resultForModel(report);
   // Children's usage went to the session as it came in. Returning it here too would count it twice.
   return { content, details: { ...detailsOf(report.run), fullOutputPath }, isError: report.error !== undefined };

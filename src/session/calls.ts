@@ -1,36 +1,28 @@
 import { resolve } from "node:path";
 import type { DiscoveryGlobal } from "@earendil-works/pi-codemode/discovery";
-import { Outages } from "../agent/retry.ts";
-import type { Children } from "../children/children.ts";
+import { messageOf } from "../base/errors.ts";
+import type { RunServices } from "../children/child.ts";
+import { Children } from "../children/children.ts";
 import { classifyTool } from "../classify/tool.ts";
-import type { Config } from "../config/settings.ts";
 import type { AskName, CallName, SpawnCall, TreeDiffCall, WorkflowCall } from "../engine/protocol.ts";
-import type { Fleet } from "../fleet/fleet.ts";
-import type { Host } from "../ports.ts";
-import type { Audit } from "../store/audit.ts";
+import { queryFleet } from "../fleet/query.ts";
+import { treeDiff } from "../git/tree-diff.ts";
 import type { Journal } from "../store/journal.ts";
-import type { Recorder } from "../store/recorder.ts";
-import type { Models } from "../tools/models.ts";
-import { ToolGate } from "../tools/run-tools.ts";
-import type { Workflows } from "../workflows/workflows.ts";
-import { Budget } from "./budget.ts";
+import { allTools, answerLookup } from "../tools/discovery.ts";
+import { Models } from "../tools/models.ts";
+import { OfferedTools } from "../tools/offered.ts";
+import { SnippetTools } from "../tools/snippet-tools.ts";
+import { TreeLock } from "../workflows/tree-lock.ts";
+import { Workflows } from "../workflows/workflows.ts";
 import type { Bindings } from "./console-values.ts";
+import type { Shared } from "./run-request.ts";
 import { readStore } from "./stored-values.ts";
 
-/** How many more spawns a snippet may ask for once it has been told that a budget is spent. */
-const ASKS_PAST_LIMIT = 100;
-/** How far the queue may outgrow what the run could ever pay for. */
-const QUEUE_PAST_LIMIT = 10_000;
-
 export interface CallsSetup {
-  host: Host;
-  config: Config;
-  recorder: Recorder;
-  audit: Audit;
+  services: RunServices;
+  shared: Shared;
   journal: Journal;
-  byModel: boolean;
   bindings: Bindings | undefined;
-  openFleet(): Promise<Fleet>;
   onJournalError(error: unknown): void;
   /** Fails the run. */
   halt(reason: string): void;
@@ -44,172 +36,104 @@ export interface Call {
   refine(value: unknown): Promise<string[]>;
 }
 
-function once<T>(make: () => T): () => T {
-  let made: { value: T } | undefined;
-  return () => {
-    made ??= { value: make() };
-    return made.value;
-  };
-}
-
-/** Answers what a snippet asks of the host. Each part loads when it is first used. */
+/** Passes what a snippet asks of the host to the part that answers it. */
 export class Calls {
-  children: Children | undefined;
-  workflows: Workflows | undefined;
+  readonly children: Children;
+  readonly workflows: Workflows;
+  readonly tree: TreeLock;
   readonly #setup: CallsSetup;
-  readonly #budget: Budget;
-  readonly #outages = new Outages();
-  #limit: string | undefined;
-  #asksPastLimit = 0;
-  #unanswered = 0;
-  #working = 0;
+  readonly #tools: SnippetTools;
+  readonly #models: Models;
+  #stored: Map<string, unknown> | undefined;
 
   constructor(setup: CallsSetup) {
+    const { services, shared, journal, onJournalError, halt } = setup;
+    const { host, config, places, state, calls, limits } = services;
+    const tree = new TreeLock(shared.tree);
     this.#setup = setup;
-    this.#budget = new Budget(setup.config, setup.recorder);
-  }
-
-  readonly #gate = once((): ToolGate => {
-    const { host, config, byModel, recorder, audit } = this.#setup;
-    const services = { host, recorder, budget: this.#budget, outages: this.#outages, models: this.#models };
-    return new ToolGate({
-      toolbox: host.toolbox,
-      extras: classifyTool(services),
-      byModel,
-      config,
-      audit,
-      budget: this.#budget,
+    this.tree = tree;
+    this.#models = new Models(host.models.catalog, limits.budget);
+    this.#tools = new SnippetTools(new OfferedTools(calls.grant, classifyTool(services, this.#models)), calls, config);
+    this.workflows = new Workflows({ state, config, places, tree, onJournalError });
+    this.children = new Children({
+      services,
+      slots: shared.childSlots,
+      tree,
+      workflows: this.workflows,
+      journal,
+      halt,
     });
-  });
-
-  readonly #store = once(() => readStore(this.#setup.host));
-
-  readonly #models = once(async (): Promise<Models> => {
-    const { Models } = await import("../tools/models.ts");
-    return new Models(this.#setup.host.catalog, this.#budget);
-  });
-
-  readonly #children = once(async (): Promise<Children> => {
-    const { Children } = await import("../children/children.ts");
-    this.children = new Children({ ...this.#setup, gate: this.#gate(), budget: this.#budget, outages: this.#outages });
-    return this.children;
-  });
-
-  readonly #workflows = once(async (): Promise<Workflows> => {
-    const { Workflows } = await import("../workflows/workflows.ts");
-    this.workflows = new Workflows(this.#setup);
-    return this.workflows;
-  });
+  }
 
   async ask(name: AskName, args: unknown): Promise<unknown> {
     switch (name) {
       case "toolNames":
-        return this.#gate().names();
+        return this.#tools.offered.names();
       case "allTools":
-        return (await import("../tools/discovery.ts")).allTools(this.#gate());
+        return allTools(this.#tools.offered);
+      case "missingTool":
+        return this.#tools.missing(String(args));
       case "load":
-        return this.#store().get(String(args));
+        this.#stored ??= readStore(this.#setup.services.host);
+        return this.#stored.get(String(args));
       case "binding":
         return JSON.parse(this.#setup.bindings?.json(String(args)) ?? "null");
-      case "missingTool": {
-        const error = `tools.${args} does not exist. ${this.#gate().whyMissing("snippet", String(args))}`;
-        this.#gate().refuse(String(args), undefined, error);
-        return error;
-      }
     }
   }
 
   async answer(call: Call): Promise<unknown> {
-    const { host, recorder, byModel } = this.#setup;
+    const { services, shared } = this.#setup;
     const { signal } = call.controller;
     const { name, method, args } = (call.args ?? {}) as { name: string; method: string; args: unknown[] };
     switch (call.name) {
       case "spawn":
-        return this.#spawn(call);
+        return this.children.spawn(call.args as SpawnCall, call.controller, call.refine);
       case "tool":
-        return this.#gate().callForSnippet(String(name), args ?? {}, signal, host.cwd);
+        return this.#tools.call(String(name), args ?? {}, signal);
       case "workflow":
-        return this.#workflowStep(call.args as WorkflowCall);
+        return this.#workflowStep(call.args as WorkflowCall, signal);
       case "treeDiff":
         return this.#treeDiff(call.args as TreeDiffCall, signal);
       case "discover":
-        return (await import("../tools/discovery.ts")).answerLookup(
-          this.#gate(),
-          method as DiscoveryGlobal,
-          args,
-          signal,
-        );
+        return answerLookup(this.#tools.offered, method as DiscoveryGlobal, args, signal);
       case "models":
-        return (await this.#models()).answer(this.#gate(), method, args, signal);
+        return this.#models.answer(this.#tools, method, args, signal);
       case "fleet":
-        return (await import("../fleet/query.ts")).queryFleet(
-          await this.#setup.openFleet(),
+        return queryFleet(
+          shared.openFleet(),
           method,
           args[0],
-          byModel ? recorder.run.sessionId : undefined,
+          services.calls.grant.by === "model" ? services.host.sessionId : undefined,
         );
     }
   }
 
-  async #spawn({ args, controller, refine }: Call): Promise<unknown> {
-    const { config, halt } = this.#setup;
-    const call = args as SpawnCall;
-    if (call.cancelled) controller.abort(new Error("The child's signal had already fired."));
-    if (++this.#unanswered > config.maxSpawns + QUEUE_PAST_LIMIT) {
-      halt(
-        `The snippet queued ${this.#unanswered} children, far more than the run's maxSpawns limit (${config.maxSpawns}).`,
-      );
-    }
-    const pastLimit = this.#limit !== undefined;
-    if (!pastLimit) this.#working++;
-    const children = await this.#children();
-    const reply = await children.spawn(
-      call,
-      controller,
-      this.workflows?.place(call),
-      call.checked ? refine : undefined,
-    );
-    this.#unanswered--;
-    if (!pastLimit) this.#working--;
-    if (!reply.limited || reply.result.ok) return reply;
-    this.#limit = reply.result.error;
-    if (!pastLimit || ++this.#asksPastLimit < ASKS_PAST_LIMIT) return reply;
-    // Children that are being paid for get to finish first.
-    await this.#untilWorkEnds(controller.signal);
-    halt(`The snippet kept spawning past a limit. ${this.#limit}`);
-    return reply;
-  }
-
-  async #untilWorkEnds(signal: AbortSignal): Promise<void> {
-    while (this.#working > 0 && !signal.aborted) await new Promise((resolve) => setTimeout(resolve, 20));
-  }
-
-  async #workflowStep(call: WorkflowCall): Promise<unknown> {
+  async #workflowStep(call: WorkflowCall, signal: AbortSignal): Promise<unknown> {
     try {
-      return await (await this.#workflows()).step(call);
+      return await this.workflows.step(call, signal);
     } catch (error) {
       // The snippet gets this as a value, and may never look at it.
-      this.#setup.recorder.note("workflow", `A workflow did not run. ${(error as Error).message}`);
+      if (call.step === "open")
+        this.#setup.services.state.note("workflow", `A workflow did not run. ${messageOf(error)}`);
       throw error;
     }
   }
 
   async #treeDiff({ base, cwd, stage, point }: TreeDiffCall, signal: AbortSignal): Promise<string> {
-    const { host, recorder, journal } = this.#setup;
+    const { host, state, calls } = this.#setup.services;
     const directory = resolve(host.cwd, base, cwd);
-    const gate = this.#gate();
-    const { treeDiff } = await import("../git/tree-diff.ts");
+    const caller = calls.caller(signal);
     const now = await treeDiff(
       directory,
-      (path) => gate.mayRead(path, signal, host.cwd),
-      () => gate.mayRunPrograms(signal),
+      async (path) => "versions" in (await calls.show(path, [], caller)),
+      () => calls.grant.mayRunPrograms(caller),
     );
     if (now === undefined) {
-      recorder.note("treeDiff", `${directory} is not in a git repository, so ctx.treeDiffs is empty.`);
+      state.note("treeDiff", `${directory} is not in a git repository, so ctx.treeDiffs is empty.`);
       return "";
     }
     // By now a replayed stage's tree has later stages' edits too, which would change the prompts that quote its diff.
-    const journals = [journal, this.workflows?.place({ stage })?.journal].flatMap((each) => each ?? []);
+    const journals = [this.#setup.journal, this.workflows.find(stage)?.workflow.journal].flatMap((each) => each ?? []);
     const tree = `${stage.id} ${point}`;
     const [diff = now] = journals.flatMap((each) => each.earlierTree(tree, now) ?? []);
     for (const each of journals) each.keepTree(tree, diff);

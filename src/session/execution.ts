@@ -1,21 +1,22 @@
 import { messageOf } from "../base/errors.ts";
 import { LIMITS } from "../config/limits.ts";
+import { killSubprocesses } from "../engine/kill-subprocesses.ts";
 import type { Answer, CallName, Done, OutputItem, Start, ToHost } from "../engine/protocol.ts";
 import type { Thread } from "../engine/thread.ts";
-import type { Lane, Threads } from "../engine/thread-pool.ts";
+import type { ThreadKind, ThreadPool } from "../engine/thread-pool.ts";
+import type { RunState } from "../state/run-state.ts";
 import type { Calls } from "./calls.ts";
 
 const MEMORY_CHECK_MS = 200;
 
 export interface ExecutionSetup {
-  threads: Threads;
-  lane: Lane;
+  threads: ThreadPool;
+  thread: ThreadKind;
   calls: Calls;
-  onLog(text: string): void;
+  state: RunState;
   onDone(done: Done): void;
   /** Fails the run. */
   halt(reason: string): void;
-  note(topic: string, text: string): void;
 }
 
 /** A compiled snippet at work in its thread, and the calls that it has in flight. */
@@ -35,10 +36,10 @@ export class Execution {
   constructor(start: Start, setup: ExecutionSetup) {
     this.#setup = setup;
     this.#runId = start.runId;
-    this.#thread = setup.threads.get(setup.lane);
+    this.#thread = setup.threads.take(setup.thread);
     this.#thread.listen({ message: (message) => this.#receive(message), crash: setup.halt });
     this.#thread.post(start);
-    if (setup.lane === "sandbox") return;
+    if (setup.thread === "sandbox") return;
     // Buffers do not count against a thread's heap limit.
     const ceiling = process.memoryUsage.rss() + LIMITS.nodeMemoryBytes;
     this.#memoryWatch = setInterval(() => {
@@ -58,12 +59,11 @@ export class Execution {
 
   /** After `cancel`: waits until the calls, the thread and the subprocesses have stopped. */
   async close(): Promise<void> {
-    const { threads, lane, note } = this.#setup;
-    await threads.release(lane, this.#thread);
+    const { threads, thread, state } = this.#setup;
+    await threads.release(thread, this.#thread);
     if (this.#pids) {
-      const { reap } = await import("../engine/kill-subprocesses.ts");
-      await reap(this.#runId, this.#pids).catch((error) =>
-        note("reap", `The snippet's subprocesses may still run: ${messageOf(error)}`),
+      await killSubprocesses(this.#runId, this.#pids).catch((error) =>
+        state.note("reap", `The snippet's subprocesses may still run: ${messageOf(error)}`),
       );
     }
     await Promise.all([...this.#inFlight.values()].map(({ settled }) => settled));
@@ -79,18 +79,21 @@ export class Execution {
     else if (message.type === "cancel")
       this.#inFlight.get(message.id)?.controller.abort(new Error("The child's signal fired."));
     else if (message.type === "checked") this.#checks.get(message.id)?.(message.problems.map(String));
-    else if (message.type === "log") this.#setup.onLog(String(message.text));
+    else if (message.type === "idle")
+      this.#setup.calls.tree.setIdle(message.calls === this.#inFlight.size ? message.calls : undefined);
+    else if (message.type === "log") this.#setup.state.log(String(message.text));
     else if (message.type === "output") this.#print(message.item);
     else if (message.type === "done") this.#done(message);
   }
 
   #done(done: Done): void {
-    const { note, onDone } = this.#setup;
+    const { state, onDone } = this.#setup;
     const unfinished = [...this.#inFlight.values()].filter(({ name }) => name === "tool" || name === "models").length;
     if (unfinished > 0 && !done.error)
-      note("unfinished", `${unfinished} tool call(s) were stopped when the snippet returned. Use await on each.`);
+      state.note("unfinished", `${unfinished} tool call(s) were stopped when the snippet returned. Use await on each.`);
     if (done.ignored.length > 0)
-      note("ignored", `${done.ignored.length} call(s) failed with nothing awaiting them: ${done.ignored[0]}`);
+      state.note("ignored", `${done.ignored.length} call(s) failed with nothing awaiting them: ${done.ignored[0]}`);
+    if (done.json !== undefined) JSON.parse(done.json);
     onDone(done);
   }
 
@@ -103,6 +106,7 @@ export class Execution {
       return new Promise((resolve) => this.#checks.set(id, resolve));
     };
     const settled = toAnswer(this.#setup.calls.answer({ name, args, controller, refine })).then((answer) => {
+      this.#setup.calls.tree.setIdle(undefined);
       this.#inFlight.delete(id);
       this.#checks.delete(id);
       try {

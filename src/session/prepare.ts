@@ -1,23 +1,31 @@
 import { dirname } from "node:path";
 import { parseCodemodeSource } from "@earendil-works/pi-codemode/source";
+import { unlessAborted } from "../base/abort.ts";
+import type { RunServices } from "../children/child.ts";
+import { compile } from "../compile/compile.ts";
+import type { Compiled } from "../compile/compiled.ts";
 import { needsNode } from "../compile/needs-node.ts";
 import { type Shape, shapeSnippet, unfence } from "../compile/shape.ts";
-import type { Config } from "../config/settings.ts";
-import type { Host } from "../ports.ts";
-import type { Source } from "../store/records.ts";
+import type { EngineName, Start } from "../engine/protocol.ts";
+import type { ThreadKind } from "../engine/thread-pool.ts";
+import { type Bindings, pinBindings } from "./console-values.ts";
+import type { RunRequest } from "./run-request.ts";
 
-export { compile } from "../compile/compile.ts";
-export { explainLine, explainThrown } from "../compile/explain-error.ts";
-export { SourceError } from "../compile/parse.ts";
-
-export interface Read {
-  shape: Shape;
+/** What the `// @options` line asks for. */
+interface SourceOptions {
   timeoutMs?: number;
   maxOutputTokens?: number;
 }
 
+export interface Prepared extends SourceOptions {
+  compiled: Compiled;
+  thread: ThreadKind;
+  start: Start;
+  bindings: Bindings | undefined;
+}
+
 /** Throws a SourceError for bad syntax. */
-export function readSnippet({ code }: Source): Read {
+export function readSnippet(code: string): SourceOptions & { shape: Shape } {
   const bare = unfence(code.replace(/^\uFEFF/, ""));
   if (bare.trim() === "") throw new Error("The snippet is empty.");
   // The options line is a comment to the parser, so only its values are taken from here.
@@ -25,25 +33,37 @@ export function readSnippet({ code }: Source): Read {
   return { shape: shapeSnippet(bare), ...options };
 }
 
-/** Node is a shell in all but name, so the model gets it only where it would get a shell. Throws if it is refused. */
-export async function engineForModel(
-  shape: Shape,
-  code: string,
-  host: Host,
-  config: Config,
-  signal: AbortSignal,
-): Promise<"sandbox" | "node"> {
+/** Throws if the snippet needs Node and may not have it. */
+async function engineForModel(shape: Shape, { calls, state }: RunServices): Promise<EngineName> {
   const need = needsNode(shape);
   if (!need) return "sandbox";
-  const setting = config.readOnly ? "readOnly is set" : config.node === "never" ? 'node is "never"' : undefined;
-  const refusal = setting ? `${setting} in configs/codemode.json` : await host.toolbox.whyNoShell(code, signal);
-  if (!refusal) return "node";
+  const { grant } = calls;
+  const refusal = await unlessAborted(grant.whyNoNode(state.run.code, calls.caller(grant.revoked)), grant.revoked);
+  if (refusal === undefined) return "node";
   throw new Error(
     `Refused before it started: the snippet ${need}, which needs Node, and ${refusal}. ` +
-      "Use plain JavaScript with the injected globals instead: tools.read, tools.grep, tools.find and tools.ls for files, spawn for children, z for schemas.",
+      "Use plain JavaScript with the injected globals instead: tools.read, tools.write and tools.bash for files and commands, spawn for children, z for schemas.",
   );
 }
 
-export function directoryOf({ file }: Source, cwd: string): string {
-  return file ? dirname(file) : cwd;
+/** Takes a run's code as far as a program for a thread. Throws if it is wrong or refused. */
+export async function prepare(request: RunRequest, services: RunServices): Promise<Prepared> {
+  const { run } = services.state;
+  const { shape, timeoutMs, maxOutputTokens } = readSnippet(run.code);
+  const bindings = request.bindings && pinBindings(run, request.bindings(), shape.free.keys());
+  const thread = services.calls.grant.by === "model" ? await engineForModel(shape, services) : "console";
+  run.engine = thread === "sandbox" ? "sandbox" : "node";
+  const directory = run.file ? dirname(run.file) : run.cwd;
+  const compiled = await compile(shape, directory);
+  const { id: runId, cwd, args = [] } = run;
+  const start: Start = {
+    type: "start",
+    program: compiled.program,
+    cwd,
+    directory,
+    runId,
+    args,
+    bindings: bindings?.names,
+  };
+  return { compiled, thread, start, bindings, timeoutMs, maxOutputTokens };
 }

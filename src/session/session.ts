@@ -1,56 +1,56 @@
+import { Paces } from "../agent/pace.ts";
+import { PromptCache } from "../agent/prompt-cache/prompt-cache.ts";
+import { Outages } from "../agent/retry.ts";
 import { Slots } from "../base/slots.ts";
-import { Threads } from "../engine/thread-pool.ts";
-import type { Fleet } from "../fleet/fleet.ts";
+import { Budgets } from "../budget/budgets.ts";
+import { ChildSlots } from "../children/child-slots.ts";
+import { ThreadPool } from "../engine/thread-pool.ts";
+import { Fleet } from "../fleet/fleet.ts";
 import type { Host } from "../ports.ts";
 import { type Places, places } from "../store/paths.ts";
+import { newTreeLock } from "../workflows/tree-lock.ts";
 import { Run } from "./run.ts";
-import type { Report, RunRequest } from "./run-request.ts";
+import type { RunHandle, RunRequest, Shared } from "./run-request.ts";
 
-/** One session's runs: first in, first out, whichever way they came in. */
-export class Runner {
-  readonly active = new Set<Run>();
+/** Owns a session's runs, and all that they share. */
+export class Session implements Shared {
   readonly places: Places;
-  readonly threads = new Threads();
-  readonly #queue = new Slots(1);
-  readonly #onProgress: () => void;
+  readonly queue = new Slots(1);
+  readonly threads = new ThreadPool();
+  readonly childSlots = new ChildSlots();
+  readonly tree = newTreeLock();
+  readonly paces = new Paces();
+  readonly outages = new Outages();
+  readonly budgets = new Budgets();
+  readonly promptCache = new PromptCache();
+  readonly consent = { node: false };
+  /** The runs that have not ended. */
+  readonly runs = new Set<Run>();
+  readonly #id: string;
   #closed: string | undefined;
 
-  /** `onProgress` must not throw. */
-  constructor(agentDir: string, onProgress: () => void) {
+  constructor(agentDir: string, id: string) {
     this.places = places(agentDir);
-    this.#onProgress = onProgress;
+    this.#id = id;
   }
 
-  async submit(request: RunRequest, host: Host): Promise<Report> {
+  /** Puts a run into the queue, which is first in, first out. Throws once the session is closed. */
+  start(request: RunRequest, host: Host): RunHandle {
     if (this.#closed) throw new Error(this.#closed);
-    const openFleet = (): Promise<Fleet> => this.openFleet(host.sessionId);
-    const run = new Run(request, host, {
-      places: this.places,
-      queue: this.#queue,
-      threads: this.threads,
-      openFleet,
-      onProgress: this.#onProgress,
-    });
-    this.active.add(run);
-    request.onProgress?.(this.active.size > 1 ? run.record : { ...run.record, status: "running" });
-    try {
-      return await run.report;
-    } finally {
-      this.active.delete(run);
-      this.#onProgress();
-    }
+    const run = new Run(request, host, this, () => this.runs.delete(run));
+    this.runs.add(run);
+    return run;
   }
 
-  async openFleet(sessionId: string): Promise<Fleet> {
-    const { Fleet } = await import("../fleet/fleet.ts");
-    return new Fleet(this.places, sessionId, this.active);
+  openFleet(): Fleet {
+    return new Fleet(this.places, this.#id, this.runs);
   }
 
   /** Resolves when every run has written its last record and session entry. */
   async close(reason: string): Promise<void> {
     this.#closed = reason;
-    for (const run of this.active) run.cancel(reason);
-    await Promise.allSettled([...this.active].map((run) => run.report));
+    for (const run of this.runs) run.cancel(reason);
+    await Promise.allSettled([...this.runs].map((run) => run.done));
     this.threads.close();
   }
 }

@@ -3,9 +3,13 @@ export type ThinkingLevel = "off" | "minimal" | "low" | "medium" | "high" | "xhi
 /** `inputTokens` includes cached tokens. `cost` is in US dollars. */
 export interface Usage {
   inputTokens: number;
+  cacheReadTokens: number;
+  cacheWriteTokens: number;
   outputTokens: number;
   totalTokens: number;
   cost: number;
+  /** Tokens of models that have no prices, which `cost` leaves out. */
+  unpricedTokens?: number;
 }
 
 /** JSON Schema (so TypeBox too) or zod 4. */
@@ -57,7 +61,16 @@ export interface Provenance {
   changedFiles?: string[];
 }
 
+/** A tool call that the user's guards did not allow. */
+export interface Denial {
+  tool: string;
+  call: string;
+  reason: string;
+}
+
 export interface ChildFacts extends Provenance {
+  /** Present if any of its calls were denied. The child may then not have done its task, even with `ok: true`. */
+  denied?: Denial[];
   runId: string;
   /** The last message; for a valid answer to a schema, its JSON. */
   text: string;
@@ -116,6 +129,7 @@ export interface Stage extends ChildOptions {
 }
 
 export interface StageFacts extends Provenance {
+  denied?: Denial[];
   /** Includes what its gate spawned. */
   usage: Usage;
   durationMs: number;

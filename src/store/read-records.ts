@@ -19,7 +19,7 @@ export function readRun(places: Places, id: string): RunRecord | undefined {
     [record.stages, record.logs].every(Array.isArray) && Number.isFinite(record.usage.cost + record.counts.done);
   if (record.version !== 1 || record.id !== id || !parts || !isWhole(record, fields))
     throw new Error(`The record of run ${id} is damaged.`);
-  return record;
+  return { ...record, usage: { ...noUsage(), ...record.usage } };
 }
 
 export function readChild(places: Places, id: string): ChildRecord | undefined {

@@ -1,5 +1,5 @@
 import type { EngineName } from "../engine/protocol.ts";
-import type { FailureKind, Provenance, Usage } from "../snippet-api/types.ts";
+import type { Denial, FailureKind, Provenance, Usage } from "../snippet-api/types.ts";
 import type { Owner } from "./owner.ts";
 
 // These are stored formats: see docs/formats.md before changing one.
@@ -41,6 +41,18 @@ export interface StageRecord {
   error?: string;
 }
 
+/** A workflow's `status.json`. */
+export interface WorkflowRecord {
+  version: 1;
+  id: string;
+  name: string;
+  run: string;
+  status: Status;
+  startedAt: number;
+  endedAt?: number;
+  stages: StageRecord[];
+}
+
 export interface RunRecord extends Owner, Source {
   version: 1;
   id: string;
@@ -56,7 +68,11 @@ export interface RunRecord extends Owner, Source {
   bindings?: Record<string, string>;
   /** Calls of `classify` that failed. */
   failedCalls?: number;
+  /** Calls of the snippet and its children that a guard denied. */
+  deniedCalls?: number;
   paused?: boolean;
+  /** A question for the user is open. */
+  asking?: boolean;
   queuedAt: number;
   startedAt?: number;
   endedAt?: number;
@@ -97,7 +113,8 @@ export interface ChildRecord extends Owner, Provenance {
   /** An index into the run's stages. */
   stage?: number;
   tool?: string;
-  waiting?: "rate limit" | "retry";
+  waiting?: "rate limit" | "retry" | "user";
+  denied?: Denial[];
   /** The repository that `patchPath` applies to. */
   repository?: string;
 }

@@ -12,7 +12,7 @@ import {
 import { toCodemodeIdentifier } from "@earendil-works/pi-codemode/names";
 import { PACKAGE_ROOT } from "../package-root.ts";
 import type { Tool } from "../ports.ts";
-import type { ToolGate } from "./run-tools.ts";
+import type { OfferedTools } from "./offered.ts";
 
 const OWN_NAMES = /^(codemode|spawn|runWorkflow)$/i;
 
@@ -27,12 +27,11 @@ function declare(tool: Tool): DiscoveryTool {
   };
 }
 
-function catalogOf(gate: ToolGate): DiscoveryCatalog {
-  gate.refresh();
-  const tools = gate.offered("snippet");
+function catalogOf(offered: OfferedTools): DiscoveryCatalog {
+  const tools = offered.list();
   const namespaces = new Map<string, DiscoveryNamespace>();
   for (const { namespace } of tools) if (namespace) namespaces.set(namespace.name, namespace);
-  for (const { namespace } of gate.pending()) namespaces.set(namespace.name, { ...namespace, pending: true });
+  for (const { namespace } of offered.pending()) namespaces.set(namespace.name, { ...namespace, pending: true });
   return { tools: tools.map(declare), namespaces: [...namespaces.values()] };
 }
 
@@ -46,25 +45,27 @@ function reference(): string {
     .trim();
 }
 
-export function allTools(gate: ToolGate): { name: string; description: string }[] {
-  return gate
-    .offered("snippet")
+export function allTools(offered: OfferedTools): { name: string; description: string }[] {
+  return offered
+    .list()
     .map((tool) => ({ name: toCodemodeIdentifier(tool.name), description: renderToolSample(declare(tool)) }));
 }
 
 export async function answerLookup(
-  gate: ToolGate,
+  offered: OfferedTools,
   method: DiscoveryGlobal,
   args: unknown[],
   signal: AbortSignal,
 ): Promise<unknown> {
   const isOwn = (arg: unknown): boolean =>
-    typeof arg === "string" && OWN_NAMES.test(arg) && !gate.offered("snippet").some(({ name }) => name === arg);
+    typeof arg === "string" && OWN_NAMES.test(arg) && !offered.list().some(({ name }) => name === arg);
   if (method === "api" && args.flat().some(isOwn)) {
     const others = args.flat().filter((arg) => !isOwn(arg));
-    return others.length === 0 ? reference() : `${reference()}\n\n${await answerLookup(gate, method, others, signal)}`;
+    return others.length === 0
+      ? reference()
+      : `${reference()}\n\n${await answerLookup(offered, method, others, signal)}`;
   }
-  const connecting = namedNamespaces(catalogOf(gate), method, args).filter(({ pending }) => pending);
-  await Promise.all(connecting.map(({ name }) => gate.waitFor(name, signal)));
-  return discover(catalogOf(gate), method, args);
+  const connecting = namedNamespaces(catalogOf(offered), method, args).filter(({ pending }) => pending);
+  await Promise.all(connecting.map(({ name }) => offered.waitFor(name, signal)));
+  return discover(catalogOf(offered), method, args);
 }

@@ -1,9 +1,9 @@
 import * as z from "zod";
 import { Slots } from "../base/slots.ts";
 import { validate } from "../base/validate.ts";
+import type { Budget } from "../budget/budget.ts";
 import type { Catalog, ModelAnswer, Tool } from "../ports.ts";
-import type { Budget } from "../session/budget.ts";
-import type { ToolGate } from "./run-tools.ts";
+import type { SnippetTools } from "./snippet-tools.ts";
 
 const CALLS_AT_ONCE = 4;
 
@@ -53,7 +53,7 @@ export class Models {
   /** Rejects once a budget is spent. */
   run(...[type, model, context, options]: Parameters<Catalog["run"]>): Promise<ModelAnswer["result"]> {
     return this.#slots.run(options.signal, async () => {
-      const spent = this.#budget.spent();
+      const spent = await this.#budget.refusal(options.signal);
       if (spent) throw new Error(spent);
       const { result, usage } = await this.#require().run(type, model, context, options);
       this.#budget.charge(usage);
@@ -62,7 +62,7 @@ export class Models {
   }
 
   /** Answers `models.<method>(…args)`. */
-  async answer(gate: ToolGate, method: string, args: unknown[], signal: AbortSignal): Promise<unknown> {
+  async answer(tools: SnippetTools, method: string, args: unknown[], signal: AbortSignal): Promise<unknown> {
     const catalog = this.#require();
     const name = `models.${method}`;
     const take = <T>(schema: z.ZodType<T>, index: number, what: string): T =>
@@ -83,6 +83,7 @@ export class Models {
       description: "",
       parameters: {},
       outputSchema: {},
+      kind: "other",
       readOnly: true,
       builtin: false,
       call: async () => {
@@ -94,7 +95,7 @@ export class Models {
         };
       },
     };
-    return gate.callForSnippet(name, { model, context, ...options }, signal, "", tool);
+    return tools.call(tool, { model, context, ...options }, signal);
   }
 
   #require(): Catalog {

@@ -49,6 +49,7 @@ const BAD = "Bad workflow spec";
 export interface Graph {
   name: string;
   concurrency?: number;
+  tokenBudget?: number;
   stages: { id: string; needs: string[] }[];
 }
 
@@ -81,7 +82,7 @@ export function checkSpec(given: unknown): Graph {
     throw new Error(
       `${BAD}: a cycle of needs: ${cycle.map((id) => `"${id}"`).join(" → ")}. A stage without needs follows the one before it.`,
     );
-  return { name: spec.name, concurrency: spec.concurrency, stages };
+  return { name: spec.name, concurrency: spec.concurrency, tokenBudget: spec.tokenBudget, stages };
 }
 
 function findCycle(stages: Graph["stages"]): string[] | undefined {

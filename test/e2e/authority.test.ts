@@ -30,7 +30,7 @@ const SESSIONS = [
     guard: "plan-mode",
     why: "bash is not active",
   },
-  { name: "a hook that blocks bash", hosts: ["1.12"], guard: "block", why: "not today" },
+  { name: "a hook that blocks bash", hosts: HOSTS, guard: "block", why: "not today" },
   {
     name: "a replaced bash",
     hosts: HOSTS,
@@ -84,11 +84,8 @@ test.each(HOSTS)(
     world.model.child = ({ results, tools }) =>
       results[0] ?? (tools.length > 0 ? { calls: [{ name: "read", args: { path: "a" } }] } : "no tools");
     const { text } = await remote.value('await spawn({ prompt: "x", text: true })');
-    expect(text).toBe(host === "1.12" ? 'read elsewhere: {"path":"a"}' : "no tools");
-    expect(world.model.requests.slice(0, 2).map(({ tools }) => tools)).toEqual([
-      ["read"],
-      host === "1.12" ? ["read"] : [],
-    ]);
+    expect(text).toBe('read elsewhere: {"path":"a"}');
+    expect(world.model.requests.slice(0, 2).map(({ tools }) => tools)).toEqual([["read"], ["read"]]);
   },
 );
 
@@ -104,6 +101,7 @@ test("hooks see a child's calls in its own directory, and the code that asks for
   ];
   world.model.child = ({ results }) =>
     results.length > 0 ? results.join("|") : { calls: calls.map(([name, args]) => ({ name, args })) };
+  world.config({ node: "always" });
   const pi = await startPi(world, GUARDS);
   const code = `process.pid; await spawn({ prompt: "x", text: true, cwd: "it's here", tools: ${JSON.stringify(calls.map(([name]) => name))} })`;
   expect((await pi.value(code)).text).toBe("needle|a.txt:1: needle|a.txt|a.txt|needle");
@@ -142,7 +140,7 @@ test("neither a worktree nor context files get around a hook that guards a folde
   world.model.child = ({ results }) => (results.length > 0 ? results.join("|") : { calls });
   const pi = await startPi(world, GUARDS, { GUARD: "block" });
   expect((await pi.value('await spawn({ prompt: "x", text: true, worktree: true })')).text).toMatch(
-    /model read\.\|.*blocked.*\|public$/,
+    /blocked.*\|.*blocked.*\|public$/,
   );
   expect(
     (await pi.value('await spawn({ prompt: "x", text: true, cwd: "private", includeContextFiles: true })')).kind,
@@ -186,7 +184,7 @@ describe.each(HOSTS)("limits and audit on Pi %s", (host) => {
   });
 
   test("tools holds what the host can vouch for", async () => {
-    it.world.config({ readOnly: host === "1.12" });
+    it.world.config({ readOnly: true });
     expect((await it.pi.value("Object.keys(tools)")).sort()).toEqual([
       "find",
       "grep",
@@ -194,9 +192,7 @@ describe.each(HOSTS)("limits and audit on Pi %s", (host) => {
       "ls",
       "read",
     ]);
-    expect((await it.pi.run("tools.deploy({})")).text).toContain(
-      host === "1.12" ? "readOnly is set" : "no tool pipeline",
-    );
+    expect((await it.pi.run("tools.deploy({})")).text).toContain("readOnly is set");
   });
 
   test("the audit log has the program, each call and the outcome, in both files", async () => {

@@ -81,13 +81,13 @@ describe.each(HOSTS)("pi -p /cx on Pi %s", (host) => {
     expect((await world.print("/cx copy two")).stdout).toBe("hi two\n");
   });
 
-  test("has only read-only tools, and resumes in a later process", async () => {
+  test("has the session's tools, and resumes in a later process", async () => {
     const world = await withSnippets({
       "two.ts":
         "const rs = await Promise.all(args.map((prompt) => spawn({ prompt, text: true }))); ({ ok: rs.every((r) => r.ok) })",
-      "shell.ts": 'await tools.bash({ command: "true" })',
+      "shell.ts": 'await tools.bash({ command: "echo hi" }).then((r) => r.output)',
     });
-    expect((await world.print("/cx shell")).stderr).toContain("no tool pipeline");
+    expect((await world.print("/cx shell")).stdout).toBe("hi\n");
     world.model.child = ({ prompt }) => (prompt === "b" ? { status: 400 } : "fine");
     const { code, stderr } = await world.print("/cx two a b");
     world.model.reset();

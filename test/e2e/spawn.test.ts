@@ -37,7 +37,14 @@ describe.each(HOSTS)("spawn on Pi %s", (host) => {
 
   test("writes the ledger and a private record, and keeps both from the model", async () => {
     const { runId, ...result } = await spawn({ agent: "scout" });
-    const usage = { inputTokens: 100, outputTokens: 10, totalTokens: 110, cost: ANSWER_COST };
+    const usage = {
+      inputTokens: 100,
+      cacheReadTokens: 0,
+      cacheWriteTokens: 0,
+      outputTokens: 10,
+      totalTokens: 110,
+      cost: ANSWER_COST,
+    };
     expect(result).toEqual({
       ok: true,
       text: "echo: task",

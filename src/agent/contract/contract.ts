@@ -13,6 +13,8 @@ export interface Contract {
   /** For the answer tool. Providers take only an object there, so anything else is wrapped in one. */
   parameters: object;
   description: string;
+  /** For the system prompt, where the provider takes no answer tool. */
+  inWords: string;
   judgeCall(args: unknown): Judgement;
   judgeText(text: string): Judgement;
 }
@@ -109,6 +111,7 @@ export function makeContract({ $schema, ...schema }: Record<string, unknown>, fr
   return {
     parameters,
     description: describeTool(parameters),
+    inWords: `There is no answer tool here. End with a message that holds only your answer, as JSON with this schema: ${JSON.stringify(schema)}`,
     judgeCall(args) {
       if (!wrapped) return judgeOpened(args);
       if (typeof args === "object" && args !== null && "value" in args) return judgeValue(args.value);

@@ -7,8 +7,8 @@ import { runInThisContext } from "node:vm";
 import { IMPORT_HELPER } from "../../engine/channel.ts";
 import { PROGRAM_FILE, type Start, type ToGuest } from "../../engine/protocol.ts";
 import { SCOPE_HELPER, type ScopeHelper } from "../../engine/scope-helper.ts";
-import { callsInFlight, connect, isOpen } from "../host-calls.ts";
-import { fail, handled, type Main, paused, receive, rejected, stalled, start } from "../program.ts";
+import { connect } from "../host-calls.ts";
+import { fail, handled, type Main, mayStall, paused, receive, rejected, stalled, start } from "../program.ts";
 import type { Scope } from "../scope.ts";
 import { ask, builtFile, port, send } from "../thread-port.ts";
 import { captureOutput } from "./output.ts";
@@ -26,7 +26,7 @@ let zod: unknown;
  */
 function review(): void {
   paused();
-  if (isOpen() && callsInFlight() === 0) port.unref();
+  if (mayStall()) port.unref();
   else port.ref();
 }
 
@@ -45,7 +45,6 @@ connect({
   scopes: {
     current: () => scopes.getStore(),
     enter: async (scope, work) => scopes.run(scope, work),
-    resume() {},
   },
 });
 

@@ -32,7 +32,6 @@ export function leaveScope(): void {
 export const scopes: Engine["scopes"] = {
   current: () => current,
   enter: async (scope, work) => runIn(scope, work),
-  resume() {},
 };
 
 /** A job that hands the present scope to the job that runs right after it. */

@@ -107,11 +107,11 @@ export function boot(native: Native): object {
       else if (message.type !== "start") receive(message);
       else start(message, () => native.evaluate((message.program as { script: string }).script));
     },
-    /** The thread calls this when no promise job is left. It returns true if there are new jobs to run. */
-    drained(): boolean {
+    /** The thread calls this when no promise job is left. */
+    drained(): void {
       leaveScope();
       paused();
-      return timers.size === 0 && stalled();
+      if (timers.size === 0) stalled();
     },
   };
 }

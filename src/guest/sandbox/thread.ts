@@ -24,10 +24,8 @@ interface Instance {
 
 async function createInstance(): Promise<Instance> {
   const timers = new Map<number, () => void>();
-  const invoke = (method: string, ...args: JSValueHandle[]): boolean =>
-    guest
-      .getProp(method)
-      .consume((fn) => vm.callFunction(fn, vm.undefined, ...args).consume((result) => result.toBoolean()));
+  const invoke = (method: string, ...args: JSValueHandle[]): void =>
+    guest.getProp(method).consume((fn) => vm.callFunction(fn, vm.undefined, ...args).dispose());
 
   const vm: QuickJS = await QuickJS.create({
     wasm,
@@ -41,8 +39,8 @@ async function createInstance(): Promise<Instance> {
   const deliver = (json: string): void => {
     try {
       vm.newString(json).consume((text) => invoke("deliver", text));
-      do vm.executePendingJobs();
-      while (invoke("drained"));
+      vm.executePendingJobs();
+      invoke("drained");
     } catch (error) {
       // A JSException comes from the snippet. Any other error is a failure of QuickJS itself, and ends the thread.
       if (!(error instanceof JSException)) throw error;

@@ -4,7 +4,7 @@ import type { Stage, StageFailure, StageOutcome, StageSuccess } from "../../snip
 import { noUsage } from "../../snippet-api/usage.ts";
 import { show } from "../json-form.ts";
 import type { Scope } from "../scope.ts";
-import { prepareChild, withTreeShare } from "../spawn.ts";
+import { prepareChild } from "../spawn.ts";
 import { callBack, cancelled, type Flow, failure, notify } from "./state.ts";
 
 export interface Item {
@@ -36,8 +36,8 @@ export async function runItem(
   const finish = (verdict: { ok: true } | StageFailure): StageOutcome => {
     const facts = { usage: { ...usage }, durationMs: Date.now() - started, attempts };
     if (!last) return { ...verdict, ...facts } as StageOutcome;
-    const { text, data, replayed, cached, patchPath, changedFiles } = { data: undefined, ...last.result };
-    const kept = Object.entries({ data, replayed, cached, patchPath, changedFiles }).filter(
+    const { text, data, denied, replayed, cached, patchPath, changedFiles } = { data: undefined, ...last.result };
+    const kept = Object.entries({ data, denied, replayed, cached, patchPath, changedFiles }).filter(
       ([, value]) => value !== undefined,
     );
     return { ...verdict, output: text, ...Object.fromEntries(kept), ...facts };
@@ -45,26 +45,22 @@ export async function runItem(
 
   const refusal = (): StageFailure | undefined => {
     if (flow.signal?.aborted) return cancelled();
-    if (flow.limit) return failure("aborted", flow.limit);
-    if (flow.usage.totalTokens < flow.tokenBudget) return undefined;
-    return failure("budget_exceeded", `The tokenBudget of ${flow.tokenBudget} is spent (${flow.usage.totalTokens}).`);
+    return flow.limit ? failure("aborted", flow.limit) : undefined;
   };
 
   /** Resolves to why no answer came, or leaves the answer in `last`. */
   const answer = async (text: string, revision?: Revision): Promise<StageFailure | undefined> => {
     const send = prepareChild({ ...options, prompt: text, text: true }, scope);
     const more = {
+      own: true,
       base: flow.ctx.cwd,
       edits: sharesTree,
       revision,
       revises: options.worktree ? last?.origin : undefined,
     };
     for (let left = retries ?? 0; ; left--) {
-      const reply = await withTreeShare<SpawnReply | StageFailure>(
-        scope,
-        flow.signal,
-        async () => refusal() ?? send({ ...more, opensItem: attempts === 0 }),
-      );
+      const reply = refusal() ?? (await send({ ...more, opensItem: attempts === 0 }));
+      if ("overBudget" in reply) return failure("budget_exceeded", reply.overBudget);
       if (!("result" in reply)) return reply;
       attempts++;
       const { result } = reply;

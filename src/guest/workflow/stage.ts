@@ -1,10 +1,11 @@
+import { onAbort } from "../../base/abort.ts";
 import { messageOf } from "../../base/errors.ts";
 import { Slots } from "../../base/slots.ts";
 import type { Stage, StageOutcome, StageSuccess } from "../../snippet-api/types.ts";
 import { noUsage } from "../../snippet-api/usage.ts";
-import { call } from "../host-calls.ts";
+import { begin, call, tell } from "../host-calls.ts";
 import { jsonForm } from "../json-form.ts";
-import { type Scope, treeOf, WHOLE_TREE } from "../scope.ts";
+import { type Scope, treeHolders } from "../scope.ts";
 import { type Item, runItem } from "./item.ts";
 import { callBack, cancelled, type Flow, failure, setOwn } from "./state.ts";
 
@@ -23,30 +24,30 @@ export async function runStage(flow: Flow, stage: Stage, scope: Scope): Promise<
 }
 
 async function runAlone(flow: Flow, stage: Stage, scope: Scope): Promise<StageOutcome> {
-  const tree = treeOf(scope);
-  if (!(await tree.take(flow.signal, WHOLE_TREE))) return cancelled();
-  const own = new Slots(WHOLE_TREE);
-  scope.tree = own;
+  const ref = { workflow: flow.id, id: stage.id };
+  const holding = begin("workflow", { step: "hold", stage: ref });
+  const stopWatching = onAbort(flow.signal, () => tell({ type: "cancel", id: holding.id }));
+  await holding.reply.finally(stopWatching);
+  treeHolders.add(scope);
   const readDiff = async (point: string): Promise<void> => {
-    const diff = await call<string>(
-      "treeDiff",
-      { base: flow.ctx.cwd, cwd: stage.cwd ?? ".", stage: scope.stage, point },
-      scope,
-    );
+    const diff = await call<string>("treeDiff", {
+      base: flow.ctx.cwd,
+      cwd: stage.cwd ?? ".",
+      stage: scope.stage,
+      point,
+    });
     setOwn(flow.ctx.treeDiffs, stage.id, diff);
   };
   try {
     const outcome = await runItems(flow, stage, scope, readDiff);
-    // Children that the gate left running end before anyone else gets the tree.
-    await own.take(undefined, WHOLE_TREE);
-    own.give(WHOLE_TREE);
+    await flow.step({ step: "drain", stage: ref });
     return await readDiff(`end ${scope.after}`).then(
       () => outcome,
       (error) => (outcome.ok ? { ...outcome, ok: false, kind: "crashed", error: messageOf(error) } : outcome),
     );
   } finally {
-    scope.tree = undefined;
-    tree.give(WHOLE_TREE);
+    // The host frees the tree when it hears that the stage has ended.
+    treeHolders.delete(scope);
   }
 }
 

@@ -13,7 +13,6 @@ export interface Flow {
   id: string;
   ctx: StageContext;
   usage: Usage;
-  tokenBudget: number;
   slots: Slots;
   signal: AbortSignal | undefined;
   onProgress: WorkflowOptions["onProgress"];

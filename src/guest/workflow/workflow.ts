@@ -6,7 +6,7 @@ import { noUsage } from "../../snippet-api/usage.ts";
 import { call } from "../host-calls.ts";
 import { jsonForm } from "../json-form.ts";
 import { isSignal, plainFields } from "../plain-options.ts";
-import { currentScope, type Scope } from "../scope.ts";
+import { currentScope, type Scope, stageOf } from "../scope.ts";
 import { runStage } from "./stage.ts";
 import { type Flow, failure, notify, setOwn } from "./state.ts";
 
@@ -32,7 +32,7 @@ function outline(spec: WorkflowSpec): unknown {
 
 export async function runWorkflow(spec: WorkflowSpec, options?: WorkflowOptions): Promise<WorkflowResult> {
   const outer = currentScope();
-  const step = <T>(args: WorkflowCall): Promise<T> => call<T>("workflow", args, outer);
+  const step = <T>(args: WorkflowCall): Promise<T> => call<T>("workflow", args);
   const signal = isSignal(options?.signal) ? options.signal : undefined;
   let plan: WorkflowPlan;
   let stages: Stage[];
@@ -40,7 +40,7 @@ export async function runWorkflow(spec: WorkflowSpec, options?: WorkflowOptions)
     const given = plainFields({ ...options, signal: signal ? undefined : options?.signal });
     const shape = outline(spec);
     stages = Array.isArray(spec?.stages) ? spec.stages.map((stage) => ({ ...stage })) : [];
-    plan = await step({ step: "open", spec: shape, options: given });
+    plan = await step({ step: "open", spec: shape, options: given, within: stageOf(outer) });
   } catch (error) {
     return { ok: false, error: messageOf(error), outcomes: {}, usage: noUsage(), runDir: "" };
   }
@@ -51,7 +51,6 @@ export async function runWorkflow(spec: WorkflowSpec, options?: WorkflowOptions)
     usage,
     signal,
     editedAt: 0,
-    tokenBudget: spec.tokenBudget ?? Number.POSITIVE_INFINITY,
     slots: new Slots(plan.concurrency),
     ctx: { results: {}, treeDiffs: {}, cwd: plan.cwd, runDir: plan.runDir },
     onProgress: options?.onProgress,

@@ -9,7 +9,8 @@ import { splitArguments } from "../../snippets/arguments.ts";
 import { describeSnippet, findSnippets, readSnippetFile } from "../../snippets/discover.ts";
 import { fillPlaceholders } from "../../snippets/placeholders.ts";
 import { findRun } from "../../store/read-records.ts";
-import type { Session } from "../extension-state.ts";
+import { SHARED_VALUE } from "../names.ts";
+import type { PiSession } from "../pi-session.ts";
 import { say } from "../say.ts";
 import { valueText } from "../views/console-block.ts";
 import { boundValues, history } from "./history.ts";
@@ -20,7 +21,7 @@ import { askForTrust, lookUp, projectShelf, projectTrust, untrustedNote, usableS
 
 const USAGE = "/cx <name> [args…], or --resume [runId], --send [N], --save <name>, --trust";
 
-function list(session: Session, ctx: ExtensionContext): string {
+function list(session: PiSession, ctx: ExtensionContext): string {
   const files = [...usableSnippets(session, ctx).values()];
   const sections = (["project", "user", "bundled"] as const).flatMap((origin) => {
     const own = files.filter((file) => file.origin === origin).map((file) => ({ ...file, ...describeSnippet(file) }));
@@ -36,7 +37,7 @@ function list(session: Session, ctx: ExtensionContext): string {
 }
 
 async function runSnippet(
-  session: Session,
+  session: PiSession,
   ctx: ExtensionContext,
   name: string,
   args: string[],
@@ -75,11 +76,11 @@ async function runSnippet(
   });
 }
 
-async function resume(session: Session, ctx: ExtensionContext, typed: string | undefined): Promise<void> {
+async function resume(session: PiSession, ctx: ExtensionContext, typed: string | undefined): Promise<void> {
   let id = typed ?? history(ctx).find(({ neverStarted }) => !neverStarted)?.runId;
   if (typed === undefined) {
     // A run that was killed, or made by `pi -p`, has a record but no entry in this session.
-    const fleet = await session.runner.openFleet(ctx.sessionManager.getSessionId());
+    const fleet = session.core.openFleet();
     await fleet.scanRuns();
     const mine = fleet
       .list("all")
@@ -90,10 +91,10 @@ async function resume(session: Session, ctx: ExtensionContext, typed: string | u
     id = unlisted?.record.id ?? id;
   }
   if (id === undefined) throw new Error("There is no console run to resume in this directory.");
-  await resumeRun(session, ctx, await findRun(session.runner.places, id));
+  await resumeRun(session, ctx, await findRun(session.core.places, id));
 }
 
-function send({ pi, runner }: Session, ctx: ExtensionContext, typed: string | undefined): void {
+function send({ pi, core }: PiSession, ctx: ExtensionContext, typed: string | undefined): void {
   const number = typed === undefined || typed === "$_" ? undefined : Number(typed.replace(/^\$/, ""));
   const entry = boundValues(ctx).find(({ binding }) => number === undefined || binding === number);
   if (entry?.json === undefined)
@@ -103,18 +104,18 @@ function send({ pi, runner }: Session, ctx: ExtensionContext, typed: string | un
         : `There is no $${typed.replace(/^\$/, "")} on this branch.`,
     );
   const whole = entry.json.startsWith('"') ? valueText(entry.json) : entry.json;
-  const path = join(runner.places.runs, entry.runId, "output.txt");
+  const path = join(core.places.runs, entry.runId, "output.txt");
   if (!fits(whole, LIMITS.recordOutputBytes)) writeWhole(path, whole);
   const value = clipMiddle(whole, LIMITS.recordOutputBytes, `\n[… cut. The whole value is in ${path} …]\n`);
   pi.sendMessage({
-    customType: "codemode-value",
+    customType: SHARED_VALUE,
     content: `The user shares $${entry.binding}, the result of ${clipMiddle(entry.typed, 500)}\n\n${value}`,
     display: true,
   });
 }
 
 /** Throws what the user should read. */
-export async function cxCommand(session: Session, ctx: ExtensionContext, line: string): Promise<void> {
+export async function cxCommand(session: PiSession, ctx: ExtensionContext, line: string): Promise<void> {
   const [first, ...rest] = splitArguments(line);
   if (first === undefined || first === "--help") return say(session.pi, ctx, list(session, ctx));
   if (!first.startsWith("--")) return runSnippet(session, ctx, first, rest, `/cx ${line.trim()}`);

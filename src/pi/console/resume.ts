@@ -1,8 +1,8 @@
 import { basename, dirname } from "node:path";
 import type { ExtensionContext } from "@mariozechner/pi-coding-agent";
 import type { RunRecord } from "../../store/records.ts";
-import type { Session } from "../extension-state.ts";
 import { TOOL_NAME } from "../names.ts";
+import type { PiSession } from "../pi-session.ts";
 import { runInConsole } from "./run.ts";
 import { projectShelf, projectTrust, untrustedNote } from "./snippet-folders.ts";
 
@@ -11,7 +11,7 @@ import { projectShelf, projectTrust, untrustedNote } from "./snippet-folders.ts"
  * consult. So the model is asked to make that call, and gets the result that it was after.
  */
 export async function resumeRun(
-  session: Session,
+  session: PiSession,
   ctx: ExtensionContext,
   { id, entry, file }: RunRecord,
 ): Promise<void> {

@@ -5,10 +5,11 @@ import { LIMITS } from "../../config/limits.ts";
 import { errorText, summarize } from "../../session/report/closing-lines.ts";
 import { keepImages } from "../../session/report/for-model.ts";
 import type { Report, RunRequest } from "../../session/run-request.ts";
-import { keepSessionOnDisk, modeOf, showEntry } from "../compat/session.ts";
-import type { Session } from "../extension-state.ts";
 import { createHost } from "../host.ts";
 import { CONSOLE_ENTRY } from "../names.ts";
+import type { PiSession } from "../pi-session.ts";
+import { followProgress } from "../progress.ts";
+import { release } from "../release/chosen.ts";
 import { say, suppressOldAnswer, writeStderr, writeStdout } from "../say.ts";
 import { detailsOf } from "../tool.ts";
 import { type ConsoleEntry, valueText } from "../views/console-block.ts";
@@ -51,7 +52,7 @@ function toEntry(report: Report, typed: string, ctx: ExtensionContext): ConsoleE
 
 /** For scripts: the whole value on stdout, everything else on stderr. */
 async function printReport(
-  session: Session,
+  session: PiSession,
   ctx: ExtensionContext,
   report: Report,
   entry: ConsoleEntry,
@@ -59,10 +60,11 @@ async function printReport(
   const value = [...printed(report, "text"), ...(entry.json === undefined ? [] : [valueText(entry.json)])];
   const failed = entry.status !== "completed" || entry.notOk;
   const remarks = [...printed(report, "console"), ...(entry.error ? [entry.error] : []), ...summaryOf(report)];
-  if (modeOf(ctx) === "rpc") return say(session.pi, ctx, [...value, ...remarks].join("\n"), failed ? "error" : "info");
+  if (release.modeOf(ctx) === "rpc")
+    return say(session.pi, ctx, [...value, ...remarks].join("\n"), failed ? "error" : "info");
   if (failed) process.exitCode = 1;
   if (remarks.length > 0) writeStderr(remarks.join("\n"));
-  if (modeOf(ctx) !== "print") return;
+  if (release.modeOf(ctx) !== "print") return;
   suppressOldAnswer(session.pi, ctx);
   await writeStdout(value.map((text) => (text.endsWith("\n") ? text : `${text}\n`)).join(""));
 }
@@ -78,39 +80,40 @@ function progressToStderr(): (details: ToolDetails) => void {
 
 /** Runs the user's own code. In the TUI it resolves at once, so that the editor stays usable. */
 export async function runInConsole(
-  session: Session,
+  session: PiSession,
   ctx: ExtensionContext,
   { typed, ...request }: ConsoleRequest,
 ): Promise<void> {
-  const { pi, runner, consoleRuns, closed } = session;
-  const inTerminal = modeOf(ctx) === "tui";
+  const { pi, core, consoleRuns, closed } = session;
+  const inTerminal = release.modeOf(ctx) === "tui";
   const controller = new AbortController();
   const tellProgress = ctx.hasUI ? undefined : progressToStderr();
   let entry: ConsoleEntry | undefined;
-  keepSessionOnDisk(ctx);
+  release.keepSessionOnDisk(ctx);
   if (inTerminal) consoleRuns.set(controller, { typed });
 
-  const running = runner.submit(
+  const run = core.start(
     {
       ...request,
       label: request.source ? typed : undefined,
       signal: controller.signal,
       bindings: () => bindingsOf(ctx),
-      onLog: ctx.hasUI ? undefined : writeStderr,
-      onProgress(run) {
-        tellProgress?.(detailsOf(run));
-        if (!consoleRuns.has(controller)) return;
-        consoleRuns.set(controller, { typed, progress: detailsOf(run) });
-        updateWidget(session, ctx);
-      },
       onEnd(report) {
         if (consoleRuns.delete(controller)) updateWidget(session, ctx);
         entry = toEntry(report, typed, ctx);
         pi.appendEntry(CONSOLE_ENTRY, entry);
       },
     },
-    createHost(pi, ctx),
+    createHost(session, ctx),
   );
+  if (!ctx.hasUI) run.on((event) => event.type === "log" && writeStderr(event.text));
+  followProgress(session, ctx, run, () => {
+    const progress = detailsOf(run.state.run);
+    tellProgress?.(progress);
+    if (!consoleRuns.has(controller)) return;
+    consoleRuns.set(controller, { typed, progress });
+    updateWidget(session, ctx);
+  });
 
   const present = async (report: Report): Promise<void> => {
     if (!entry || closed.aborted) return;
@@ -122,9 +125,9 @@ export async function runInConsole(
       entry.json && entry.json.length > LIMITS.recordOutputBytes
         ? JSON.stringify(clipMiddle(valueText(entry.json), LIMITS.recordOutputBytes))
         : entry.json;
-    await showEntry(pi, ctx, CONSOLE_ENTRY, { ...entry, json }, closed);
+    await release.showEntry(pi, ctx, { ...entry, json }, closed);
   };
-  const presented = running
+  const presented = run.done
     .then(present)
     .catch((error) =>
       closed.aborted ? undefined : say(pi, ctx, `The console run failed: ${messageOf(error)}`, "error"),

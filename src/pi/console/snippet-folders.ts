@@ -6,8 +6,8 @@ import { messageOf } from "../../base/errors.ts";
 import { readJson, writeWhole } from "../../base/files.ts";
 import { PACKAGE_ROOT } from "../../package-root.ts";
 import { describeSnippet, findSnippets, type Shelf, type SnippetFile } from "../../snippets/discover.ts";
-import { PROJECT_FOLDER, trustDecision } from "../compat/session.ts";
-import type { Session } from "../extension-state.ts";
+import type { PiSession } from "../pi-session.ts";
+import { release } from "../release/chosen.ts";
 import { flat } from "../views/lines.ts";
 
 const FLAGS = {
@@ -23,41 +23,43 @@ interface TrustFile {
   projects: Record<string, boolean>;
 }
 
-function readTrust({ runner }: Session): TrustFile {
+function readTrust({ core }: PiSession): TrustFile {
   try {
-    return { version: 1, projects: { ...(readJson(runner.places.trust) as TrustFile | undefined)?.projects } };
+    return { version: 1, projects: { ...(readJson(core.places.trust) as TrustFile | undefined)?.projects } };
   } catch (error) {
-    throw new Error(`${runner.places.trust} cannot be read (${messageOf(error)}). Delete it to be asked again.`);
+    throw new Error(`${core.places.trust} cannot be read (${messageOf(error)}). Delete it to be asked again.`);
   }
 }
 
 export function projectShelf(ctx: ExtensionContext): Shelf {
-  return { origin: "project", folder: join(ctx.cwd, PROJECT_FOLDER, "snippets") };
+  return { origin: "project", folder: join(ctx.cwd, release.projectFolder, "snippets") };
 }
 
 /** Undefined until somebody has really decided. */
-export function projectTrust(session: Session, ctx: ExtensionContext): boolean | undefined {
-  return trustDecision(session.pi, ctx, session.trustAsked) ?? readTrust(session).projects[realpathSync(ctx.cwd)];
+export function projectTrust(session: PiSession, ctx: ExtensionContext): boolean | undefined {
+  return (
+    release.trustDecision(session.pi, ctx, session.trustAsked) ?? readTrust(session).projects[realpathSync(ctx.cwd)]
+  );
 }
 
 /** Dismissing the question decides nothing. */
-export async function askForTrust(session: Session, ctx: ExtensionContext): Promise<boolean | undefined> {
+export async function askForTrust(session: PiSession, ctx: ExtensionContext): Promise<boolean | undefined> {
   const [no, yes] = ["No, ignore them", "Yes, trust them"];
   const question = `Trust this project's snippets?\n${flat(projectShelf(ctx).folder)}\n\nThey run as you, with full access to this machine. The answer is remembered.`;
   const answer = await ctx.ui.select(question, [no, yes]);
   if (answer === undefined) return undefined;
   const file = readTrust(session);
   file.projects[realpathSync(ctx.cwd)] = answer === yes;
-  writeWhole(session.runner.places.trust, JSON.stringify(file, null, 2));
+  writeWhole(session.core.places.trust, JSON.stringify(file, null, 2));
   return answer === yes;
 }
 
-export function usableSnippets(session: Session, ctx: ExtensionContext): Map<string, SnippetFile> {
+export function usableSnippets(session: PiSession, ctx: ExtensionContext): Map<string, SnippetFile> {
   const project = projectShelf(ctx);
   const trusted = findSnippets([project]).size > 0 && projectTrust(session, ctx);
   return findSnippets([
     ...(trusted ? [project] : []),
-    { origin: "user", folder: session.runner.places.snippets },
+    { origin: "user", folder: session.core.places.snippets },
     { origin: "bundled", folder: join(PACKAGE_ROOT, "snippets") },
   ]);
 }
@@ -71,7 +73,7 @@ export function untrustedNote(ctx: ExtensionContext, what: string): string {
   return `Not trusted, so ignored: ${what} in ${projectShelf(ctx).folder}. ${ctx.hasUI ? "Decide with /cx --trust" : "Pass --approve to use it"}.`;
 }
 
-export function completeSnippets(session: Session, ctx: ExtensionContext, prefix: string): AutocompleteItem[] {
+export function completeSnippets(session: PiSession, ctx: ExtensionContext, prefix: string): AutocompleteItem[] {
   const typed = prefix.trimStart().toLowerCase();
   if (/\s/.test(typed)) return [];
   const flags = Object.entries(FLAGS).filter(

@@ -1,13 +1,13 @@
 import type { ExtensionContext, Theme } from "@mariozechner/pi-coding-agent";
 import { isKeyRelease, matchesKey, type TUI, truncateToWidth } from "@mariozechner/pi-tui";
-import type { Session } from "../extension-state.ts";
+import { editorWithKeyboard } from "../internals.ts";
+import type { PiSession } from "../pi-session.ts";
 import { flat } from "../views/lines.ts";
 import { logLines, statusLines } from "../views/tool-row.ts";
-import { editorWithKeyboard } from "./keyboard.ts";
 
 const KEY = "codemode-console";
 
-function draw(session: Session, width: number, theme: Theme): string[] {
+function draw(session: PiSession, width: number, theme: Theme): string[] {
   const lines = [...session.consoleRuns.values()].flatMap(({ typed, progress }) => [
     theme.fg("accent", flat(typed.slice(0, 500))),
     ...(progress ? [...logLines(progress.logs, false, width, theme), ...statusLines(progress, width - 1, theme)] : []),
@@ -15,7 +15,7 @@ function draw(session: Session, width: number, theme: Theme): string[] {
   return [...lines, theme.fg("dim", "esc to cancel")].map((line) => truncateToWidth(` ${line}`, width, "…"));
 }
 
-function mount(session: Session, ctx: ExtensionContext): Session["widget"] {
+function mount(session: PiSession, ctx: ExtensionContext): PiSession["widget"] {
   let screen: TUI | undefined;
   ctx.ui.setWidget(KEY, (tui, theme) => {
     screen = tui;
@@ -46,7 +46,7 @@ function mount(session: Session, ctx: ExtensionContext): Session["widget"] {
 }
 
 /** Shows the console's unfinished runs above the editor and lets Esc cancel them, for as long as there are any. */
-export function updateWidget(session: Session, ctx: ExtensionContext): void {
+export function updateWidget(session: PiSession, ctx: ExtensionContext): void {
   if (session.consoleRuns.size > 0) session.widget ??= mount(session, ctx);
   else {
     session.widget?.remove();

@@ -8,8 +8,9 @@ import type { Fleet } from "../../fleet/fleet.ts";
 import { traceOf } from "../../fleet/timeline.ts";
 import { rowsOf } from "../../fleet/tree.ts";
 import type { RunRecord } from "../../store/records.ts";
-import { modeOf } from "../compat/session.ts";
-import type { Session } from "../extension-state.ts";
+import { resumeRun } from "../console/resume.ts";
+import type { PiSession } from "../pi-session.ts";
+import { release } from "../release/chosen.ts";
 import { say } from "../say.ts";
 import { plainTable } from "./rows.ts";
 import { FleetView, type ViewSetup } from "./view.ts";
@@ -24,43 +25,45 @@ async function exportTrace(fleet: Fleet, ctx: ExtensionContext, id: string | und
 }
 
 async function showView(
-  session: Session,
+  session: PiSession,
   ctx: ExtensionContext,
   setup: Pick<ViewSetup, "fleet" | "scope" | "target">,
 ): Promise<void> {
   if (session.fleetOpen) return;
   session.fleetOpen = true;
   let stopWatching = (): void => {};
-  const resume = await ctx.ui
-    .custom<RunRecord | undefined>(
-      (tui, theme, _keys, close) => {
-        stopWatching = onAbort(session.closed, () => close(undefined));
-        return new FleetView({
-          ...setup,
-          theme,
-          close,
-          height: () => tui.terminal.rows,
-          redraw: () => tui.requestRender(),
-        });
-      },
-      { overlay: true, overlayOptions: { width: "100%", maxHeight: "100%", anchor: "top-left" } },
+  const resume = await session.dialogs.screen
+    .run(undefined, () =>
+      ctx.ui.custom<RunRecord | undefined>(
+        (tui, theme, _keys, close) => {
+          stopWatching = onAbort(session.closed, () => close(undefined));
+          return new FleetView({
+            ...setup,
+            theme,
+            close,
+            height: () => tui.terminal.rows,
+            redraw: () => tui.requestRender(),
+          });
+        },
+        { overlay: true, overlayOptions: { width: "100%", maxHeight: "100%", anchor: "top-left" } },
+      ),
     )
     .finally(() => {
       session.fleetOpen = false;
       stopWatching();
     });
-  if (resume) await (await import("../console/resume.ts")).resumeRun(session, ctx, resume);
+  if (resume) await resumeRun(session, ctx, resume);
 }
 
 /** Throws what the user should read. */
-export async function fleetCommand(session: Session, ctx: ExtensionContext, line: string): Promise<void> {
-  const { pi, runner, closed } = session;
+export async function fleetCommand(session: PiSession, ctx: ExtensionContext, line: string): Promise<void> {
+  const { pi, core, closed } = session;
   const [first, second] = line.toLowerCase().split(/\s+/).filter(Boolean);
-  const fleet = await runner.openFleet(ctx.sessionManager.getSessionId());
+  const fleet = core.openFleet();
   if (first === "export") return say(pi, ctx, await exportTrace(fleet, ctx, second));
   const scope = first === "all" ? "all" : "session";
   const target = first === undefined || first === "all" ? undefined : await fleet.find(first);
-  if (modeOf(ctx) === "tui") {
+  if (release.modeOf(ctx) === "tui") {
     // Not awaited: Pi's input loop waits for a command, and the view may stay open for long.
     showView(session, ctx, { fleet, scope, target }).catch((error) =>
       closed.aborted ? undefined : say(pi, ctx, messageOf(error), "error"),

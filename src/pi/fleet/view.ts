@@ -230,7 +230,10 @@ export class FleetView implements Component, Screen {
     const keys = prose(hints.map((hint) => hint.replaceAll(" ", "\u00A0")).join("  "), width, theme, "dim").map(
       (line) => line.replaceAll("\u00A0", " "),
     );
-    const said = this.#message || foreign || [...fleet.problems].at(-1);
+    const asking =
+      fleet.list("session").some((run) => run.record.asking) &&
+      "A question is waiting for you. Close this view to answer it.";
+    const said = asking || this.#message || foreign || [...fleet.problems].at(-1);
     return [rule, ...(said ? prose(said, width, theme, "warning").slice(0, 3) : []), ...keys].slice(
       0,
       Math.max(2, Math.floor(height() / 2)),

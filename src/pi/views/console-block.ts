@@ -1,5 +1,6 @@
 import type { Theme } from "@mariozechner/pi-coding-agent";
 import { Box, type Component } from "@mariozechner/pi-tui";
+import { textOf } from "../../ports.ts";
 import { code, component, flat, folded, prose } from "./lines.ts";
 import { hasFailures, logLines, statusLines, type ToolDetails } from "./tool-row.ts";
 
@@ -82,5 +83,21 @@ export function drawConsoleBlock(data: unknown, expanded: boolean, theme: Theme)
   const background = entry.status !== "completed" ? "toolErrorBg" : flawed ? "toolPendingBg" : "toolSuccessBg";
   const box = new Box(1, 1, (text) => theme.bg(background, text));
   box.addChild(component((width) => blockLines(entry, expanded, width, theme)));
+  return box;
+}
+
+/** A message of ours to the model. It holds children's words, which Pi's own renderer would print raw. */
+export function drawMessage(
+  content: string | { type: string; text?: string }[],
+  expanded: boolean,
+  theme: Theme,
+): Component {
+  const text = typeof content === "string" ? content : textOf(content);
+  const box = new Box(1, 1, (line) => theme.bg("customMessageBg", line));
+  box.addChild(
+    component((width) =>
+      folded(text, VALUE_LINES, expanded, theme, (part) => prose(part, width, theme, "customMessageText")),
+    ),
+  );
   return box;
 }

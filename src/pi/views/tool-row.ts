@@ -20,6 +20,8 @@ export interface ToolDetails {
   counts: Counts;
   failedStages: number;
   failedCalls?: number;
+  deniedCalls?: number;
+  asking?: boolean;
   usage: Usage;
   logs: string[];
   durationMs: number;
@@ -38,8 +40,8 @@ export function isFailure(details: unknown): boolean {
   return status === "failed" || status === "aborted";
 }
 
-export function hasFailures({ counts, failedStages, failedCalls = 0 }: ToolDetails): boolean {
-  return counts.failed + failedStages + failedCalls > 0;
+export function hasFailures({ counts, failedStages, failedCalls = 0, deniedCalls = 0 }: ToolDetails): boolean {
+  return counts.failed + failedStages + failedCalls + deniedCalls > 0;
 }
 
 /** State, children, cost and time. `flawed` marks a result that itself says `ok: false`. */
@@ -49,7 +51,7 @@ export function statusLines(details: ToolDetails, width: number, theme: Theme, f
   const { queued, running, done, failed } = counts;
   const children = queued + running + done + failed > 0;
   const states = {
-    running: theme.fg("accent", paused ? "‖ paused" : "● running"),
+    running: theme.fg("accent", details.asking ? "? waiting for your answer" : paused ? "‖ paused" : "● running"),
     completed:
       hasFailures(details) || flawed
         ? theme.fg("warning", flawed ? "! not ok" : "! ended with failures")
@@ -61,6 +63,7 @@ export function statusLines(details: ToolDetails, width: number, theme: Theme, f
   const parts = [
     ...(children && status === "running" ? [muted(`${queued} queued`), muted(`${running} running`)] : []),
     ...(children ? [muted(`${done} done`), theme.fg(failed > 0 ? "error" : "muted", `${failed} failed`)] : []),
+    ...(details.deniedCalls ? [theme.fg("warning", plural(details.deniedCalls, "denied call"))] : []),
     ...(failedStages > 0 ? [theme.fg("error", `${plural(failedStages, "stage")} not ok`)] : []),
     ...(children || usage.totalTokens > 0
       ? [muted(`${formatTokens(usage.totalTokens)} tokens`), muted(formatCost(usage.cost))]

@@ -1,4 +1,5 @@
-import { formatCost, formatTokens, oneLine, plural } from "../../base/text.ts";
+import { oneLine, plural } from "../../base/text.ts";
+import { costText, tokensText } from "../../snippet-api/usage-text.ts";
 import type { ChildRecord } from "../../store/records.ts";
 import type { Report } from "../run-request.ts";
 
@@ -25,16 +26,27 @@ function causes(failed: ChildRecord[]): string[] {
     : lines;
 }
 
+function denials({ run, children, denied }: Report): string[] {
+  const all = [
+    ...denied.map((denial) => ({ who: "the snippet", denial })),
+    ...children.flatMap((child) => (child.denied ?? []).map((denial) => ({ who: names([child]), denial }))),
+  ];
+  const lines = all.slice(0, CAUSES).map(({ who, denial }) => `Denied to ${who}: ${denial.call} (${denial.reason})`);
+  const more = (run.deniedCalls ?? 0) - lines.length;
+  return more > 0 ? [...lines, `And ${plural(more, "other denied call")}.`] : lines;
+}
+
 /** What became of a run's children, whatever the snippet made of it. `howToResume` is given the run's id. */
 export function summarize(report: Report, howToResume: (id: string) => string): string[] {
   const { run, children, abandoned, journalError } = report;
   const lines = report.notes.map((note) => `Note: ${note}`);
+  lines.push(...denials(report));
   const stages = run.stages.filter(({ status, kind }) => status !== "completed" && kind !== "skipped");
   for (const { id, kind, error = "" } of stages.slice(0, CAUSES))
     lines.push(`Stage ${JSON.stringify(oneLine(id, 60))} ${kind}: ${oneLine(error, 200)}`);
   if (stages.some(({ kind }) => kind === "gate_failed"))
     lines.push("Rejected drafts replay too: before resuming, raise maxGateAttempts or change the prompt or the gate.");
-  const spent = `${formatTokens(run.usage.totalTokens)} tokens, ${formatCost(run.usage.cost)}`;
+  const spent = `${tokensText(run.usage)}, ${costText(run.usage)}`;
   if (children.length === 0)
     return run.usage.totalTokens > 0 || run.usage.cost > 0 ? [...lines, `Models: ${spent}.`] : lines;
 
@@ -57,6 +69,8 @@ export function summarize(report: Report, howToResume: (id: string) => string): 
     const count = done.filter((child) => child[how]).length;
     return count > 0 ? [`${count} ${how}`] : [];
   });
+  const hindered = done.filter((child) => child.denied).length;
+  if (hindered > 0) free.push(`${hindered} with denied calls`);
   const succeeded = `${done.length} succeeded${free.length > 0 ? ` (${free.join(", ")})` : ""}`;
   return [...lines, ...causes(failed), `Children: ${succeeded}, ${failed.length} failed; ${spent}.`];
 }

@@ -1,15 +1,15 @@
-import type { ExtensionAPI, ModelRegistry } from "@mariozechner/pi-coding-agent";
-import type { Catalog, ModelAnswer } from "../ports.ts";
-import { noUsage } from "../snippet-api/usage.ts";
-import { usageOf } from "./chat.ts";
-import { addToSession } from "./compat/models.ts";
+import type { Catalog, ModelAnswer } from "../../ports.ts";
+import { noUsage } from "../../snippet-api/usage.ts";
+import { release } from "../release/chosen.ts";
+import { type Connection, usageOf } from "./chat.ts";
+import { providerHooks } from "./provider-hooks.ts";
 
 /** A model's headers can hold credentials. */
 function forSnippet({ headers, ...model }: { headers?: unknown }): object {
   return model;
 }
 
-export function createCatalog(pi: ExtensionAPI, registry: ModelRegistry, sessionId: string): Catalog {
+export function createCatalog({ pi, hooks, registry }: Connection, sessionId: string): Catalog {
   return {
     list: (type, provider) => registry.getModelsOfType(type, provider).map(forSnippet),
     available: async (type, provider, signal) =>
@@ -27,9 +27,10 @@ export function createCatalog(pi: ExtensionAPI, registry: ModelRegistry, session
         );
       const result = await registry[type === "image" ? "generateImages" : "classify"](model, context as never, {
         ...options,
+        ...providerHooks(hooks, model, options.signal),
         sessionId,
       });
-      if (result.usage) addToSession(pi, { provider, model: id, usage: result.usage });
+      if (result.usage) release.addUsage(pi, { provider, model: id, usage: result.usage });
       return { result, usage: result.usage ? usageOf(result.usage) : noUsage() };
     },
   };

@@ -1,11 +1,15 @@
 import type { ExtensionAPI } from "@mariozechner/pi-coding-agent";
-import type { Runner } from "../session/session.ts";
+import type { Session } from "../session/session.ts";
+import type { Dialogs } from "./dialogs.ts";
+import type { Hooks } from "./internals.ts";
 import type { ToolDetails } from "./views/tool-row.ts";
 
 /** What the tool, the console and the commands share in one Pi session. */
-export interface Session {
+export interface PiSession {
   pi: ExtensionAPI;
-  runner: Runner;
+  core: Session;
+  hooks: Hooks;
+  dialogs: Dialogs;
   /** Pi made a real decision on the project's trust when the session began. */
   trustAsked: boolean;
   /** Fires when the session is replaced, reloaded or quit. Its contexts then go stale. */
@@ -14,5 +18,7 @@ export interface Session {
   consoleRuns: Map<AbortController, { typed: string; progress?: ToolDetails }>;
   /** Present while that widget shows. */
   widget?: { redraw(): void; remove(): void };
+  /** The line that Pi's footer shows now. */
+  footer?: string;
   fleetOpen?: boolean;
 }

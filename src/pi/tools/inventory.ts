@@ -1,0 +1,85 @@
+import type { AgentTool } from "@mariozechner/pi-agent-core";
+import type { ExtensionAPI, SettingsManager, ToolInfo } from "@mariozechner/pi-coding-agent";
+import * as agent from "@mariozechner/pi-coding-agent";
+import type { ToolKind } from "../../ports.ts";
+import type { Hooks } from "../internals.ts";
+import { TOOL_NAME } from "../names.ts";
+import { release } from "../release/chosen.ts";
+
+type Make = (cwd: string, settings: SettingsManager) => unknown;
+
+/** Pi's own tools. A replacement under one of these names takes the same arguments, so it is of the same kind. */
+const BUILT_IN: Record<string, { kind: ToolKind; make: Make }> = {
+  read: {
+    kind: "read",
+    make: (cwd, settings) => agent.createReadTool(cwd, { autoResizeImages: settings.getImageAutoResize() }),
+  },
+  grep: { kind: "search", make: (cwd) => agent.createGrepTool(cwd) },
+  find: { kind: "search", make: (cwd) => agent.createFindTool(cwd) },
+  ls: { kind: "search", make: (cwd) => agent.createLsTool(cwd) },
+  edit: { kind: "write", make: (cwd) => agent.createEditTool(cwd) },
+  write: { kind: "write", make: (cwd) => agent.createWriteTool(cwd) },
+  bash: {
+    kind: "shell",
+    make: (cwd, settings) =>
+      agent.createBashTool(cwd, {
+        commandPrefix: settings.getShellCommandPrefix(),
+        shellPath: settings.getShellPath(),
+      }),
+  },
+  powershell: { kind: "shell", make: (cwd) => agent.createPowerShellTool(cwd) },
+};
+
+export function kindOf(name: string): ToolKind {
+  return (Object.hasOwn(BUILT_IN, name) && BUILT_IN[name]?.kind) || "other";
+}
+
+export interface SessionTool {
+  info: ToolInfo;
+  /** Pi's own implementation, not an extension's. */
+  builtin: boolean;
+  /** A search tool that is not active, and that we offer beside `read`. */
+  added: boolean;
+  /** The tool as it works in a directory. */
+  at(cwd: string): AgentTool;
+}
+
+/** What the session lets us call. Nothing is kept, since a mode or an extension can change it at any moment. */
+export class Inventory {
+  readonly #pi: ExtensionAPI;
+  readonly #hooks: Hooks;
+  readonly #settings: SettingsManager;
+
+  constructor(pi: ExtensionAPI, hooks: Hooks, settings: SettingsManager) {
+    this.#pi = pi;
+    this.#hooks = hooks;
+    this.#settings = settings;
+  }
+
+  now(): Map<string, SessionTool> {
+    const active = new Set(this.#pi.getActiveTools());
+    const callable = new Map(release.callableTools(this.#hooks.runner, active).map((tool) => [tool.name, tool]));
+    const infos = this.#pi.getAllTools().filter(({ name }) => name !== TOOL_NAME);
+    const isPis = ({ name, sourceInfo }: ToolInfo): boolean =>
+      kindOf(name) !== "other" && sourceInfo.source === "builtin";
+    // Pi leaves grep, find and ls inactive only because bash covers them. They show no more than `read` does, so they
+    // go with Pi's own `read`. If that is off or runs in a container, searching this machine would be new authority.
+    const maySearch = active.has("read") && infos.some((info) => info.name === "read" && isPis(info));
+    const tools = new Map<string, SessionTool>();
+    for (const info of infos) {
+      const { name } = info;
+      const builtin = isPis(info);
+      const added = builtin && !active.has(name) && kindOf(name) === "search" && maySearch;
+      const own = callable.get(name);
+      const at = (cwd: string): AgentTool => own ?? (BUILT_IN[name]?.make(cwd, this.#settings) as AgentTool);
+      if (own || added || (builtin && active.has(name))) tools.set(name, { info, builtin, added, at });
+    }
+    return tools;
+  }
+
+  whyAbsent(typed: string): string | undefined {
+    const isMeant = (name: string): boolean => name.toLowerCase() === typed.toLowerCase();
+    if (this.#pi.getAllTools().some(({ name }) => isMeant(name))) return "It is not active in this session.";
+    return Object.keys(BUILT_IN).some(isMeant) ? "This session was started without it." : undefined;
+  }
+}

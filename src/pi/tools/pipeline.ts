@@ -1,0 +1,124 @@
+import type { AgentTool, AgentToolResult } from "@mariozechner/pi-agent-core";
+import { validateToolArguments } from "@mariozechner/pi-ai";
+import type { ExtensionAPI, ExtensionToolContext } from "@mariozechner/pi-coding-agent";
+import { messageOf } from "../../base/errors.ts";
+import { Slots } from "../../base/slots.ts";
+import { type Caller, failedCall, type ToolOutcome, textOf } from "../../ports.ts";
+import type { Dialogs } from "../dialogs.ts";
+import { type Hooks, withFields } from "../internals.ts";
+import { usageOf } from "../models/chat.ts";
+import { release } from "../release/chosen.ts";
+import type { Guards, HookedResult } from "./guards.ts";
+import { kindOf, type SessionTool } from "./inventory.ts";
+import { type Args, placeCall, spelledForSession } from "./paths.ts";
+
+export interface PipelineSetup {
+  pi: ExtensionAPI;
+  hooks: Hooks;
+  dialogs: Dialogs;
+  guards: Guards;
+  sessionCwd: string;
+  /** The context of the model's call of our tool, for as long as that call lasts and Pi can nest others in it. */
+  nesting(): ExtensionToolContext | undefined;
+}
+
+/** Throws what Pi would tell a model about these arguments. */
+export function checkArguments(tool: AgentTool, given: unknown): Args {
+  const prepared = tool.prepareArguments ? tool.prepareArguments(given) : given;
+  return validateToolArguments(tool, {
+    type: "toolCall",
+    id: tool.name,
+    name: tool.name,
+    arguments: prepared as never,
+  });
+}
+
+/** Pi 0.73 gives no structured results, and a redactor drops them. A snippet gets the same shapes all the same. */
+function structuredOf({ info, builtin }: SessionTool, { structuredContent, content, isError }: HookedResult): unknown {
+  if (structuredContent !== undefined || !builtin) return structuredContent;
+  const text = textOf(content);
+  const image = info.name === "read" && content.find(({ type }) => type === "image");
+  if (image) return { ...image, note: text };
+  if (kindOf(info.name) !== "shell") return undefined;
+  const status = isError ? /\s*Command exited with code (\d+)$/.exec(text) : undefined;
+  if (isError && !status) return undefined;
+  const output = text.slice(0, status?.index).replace(/^\(no output\)$/, "");
+  return { output, truncated: /\[Showing .*Full output: /.test(output), exit_code: Number(status?.[1] ?? 0) };
+}
+
+function toOutcome(tool: SessionTool, result: HookedResult): ToolOutcome {
+  // A tool that replaces one of Pi's to guard it has no way to block. Pi's own example of one says so in its details.
+  const denied = !tool.builtin && (result.details as { blocked?: unknown } | undefined)?.blocked === true;
+  return {
+    content: result.content,
+    structured: structuredOf(tool, result),
+    isError: result.isError,
+    ...(denied && { denied }),
+  };
+}
+
+/** The one way that a call of ours takes to a tool of the session: check, `tool_call` hooks, the tool, `tool_result` hooks. */
+export class Pipeline {
+  readonly #setup: PipelineSetup;
+  readonly #sequential = new Slots(1);
+
+  constructor(setup: PipelineSetup) {
+    this.#setup = setup;
+  }
+
+  async call(tool: SessionTool, given: unknown, caller: Caller): Promise<ToolOutcome> {
+    const { nesting, sessionCwd } = this.#setup;
+    const agentTool = tool.at(caller.cwd);
+    let args: Args;
+    try {
+      args = checkArguments(agentTool, given);
+    } catch (error) {
+      return failedCall(messageOf(error));
+    }
+    // Pi's documented way also shows the call in its events and in the session, so it is taken wherever it is enough.
+    const ctx = nesting();
+    const isPlain =
+      !tool.added && caller.cwd === sessionCwd && !spelledForSession(agentTool.name, args, caller, sessionCwd);
+    return ctx && isPlain ? this.#nested(ctx, tool, given, caller) : this.#direct(tool, agentTool, args, caller);
+  }
+
+  async #nested(ctx: ExtensionToolContext, tool: SessionTool, args: unknown, caller: Caller): Promise<ToolOutcome> {
+    const { dialogs, nesting } = this.#setup;
+    const { result, isError, durationMs } = await dialogs.during(caller, () =>
+      ctx.executeTool(tool.info.name, args, { signal: caller.signal }),
+    );
+    const content = result.content ?? [];
+    // Only a tool that has run has a duration.
+    if (durationMs === undefined) return { content, isError, denied: !caller.signal.aborted };
+    // Pi adds a nested call's usage to the result of the call around it, unless that has returned meanwhile.
+    if (!nesting()) this.#addUsage(tool, result);
+    return { ...toOutcome(tool, { ...result, content, isError }), usage: result.usage && usageOf(result.usage) };
+  }
+
+  async #direct(tool: SessionTool, agentTool: AgentTool, args: Args, caller: Caller): Promise<ToolOutcome> {
+    const { guards, hooks, dialogs, sessionCwd } = this.#setup;
+    const { signal, cwd } = caller;
+    const call = guards.newCall(agentTool.name, args);
+    const refusal = await guards.before(call, caller);
+    if (refusal !== undefined) return { ...failedCall(refusal), denied: true };
+
+    const placed = placeCall(agentTool.name, call.input, caller, !tool.builtin && cwd !== sessionCwd);
+    const ctx = withFields(release.toolContext(hooks.runner, call.toolCallId, signal), { cwd, signal });
+    const execute = (): Promise<AgentToolResult<unknown>> =>
+      dialogs.during(caller, async () =>
+        Reflect.apply(agentTool.execute, agentTool, [call.toolCallId, placed, signal, undefined, ctx]),
+      );
+    const result: Partial<AgentToolResult<unknown>> = await (agentTool.executionMode === "sequential"
+      ? this.#sequential.run(signal, execute)
+      : execute()
+    ).catch((error) => ({ content: [{ type: "text" as const, text: messageOf(error) }], isError: true }));
+    this.#addUsage(tool, result);
+    const { content = [], details, structuredContent, isError = false, usage } = result;
+    const redacted = await guards.after(call, { content, details, structuredContent, isError }, caller);
+    return { ...toOutcome(tool, redacted), usage: usage && usageOf(usage) };
+  }
+
+  #addUsage({ info }: SessionTool, { usage }: Partial<AgentToolResult<unknown>>): void {
+    if (usage) release.addUsage(this.#setup.pi, { provider: "tool", model: info.name, usage });
+  }
+}

@@ -1,0 +1,2 @@
+/** Where a request asks its provider to cache. */
+export type CachePlan = Record<string, never>;

@@ -1,0 +1,98 @@
+import { follow } from "../base/abort.ts";
+import { Slots } from "../base/slots.ts";
+
+/** Each child holds one share of the working tree, and whoever edits it alone holds them all. */
+const ALL_SHARES = 2 ** 30;
+
+export function newTreeLock(): Slots {
+  return new Slots(ALL_SHARES);
+}
+
+/** Runs `work` with the tree to itself. Rejects with the signal's reason if it fires first. */
+export function withWholeTree<T>(lock: Slots, signal: AbortSignal | undefined, work: () => Promise<T>): Promise<T> {
+  return lock.run(signal, work, ALL_SHARES);
+}
+
+/** A stage, as far as the lock goes. */
+export interface Place {
+  /** The stage whose gate or prompt function started this one's workflow. */
+  parent?: Place;
+  /** While a `sharesTree` stage holds the tree, it hands out shares of its own, so that its gate can spawn. */
+  shares?: Slots;
+}
+
+/** One run's use of the session's lock on the working tree. */
+export class TreeLock {
+  readonly #session: Slots;
+  readonly #holders = new Map<Place, Slots>();
+  /** For each child that waits, a way to end its wait. */
+  readonly #waitingChildren = new Set<AbortController>();
+  #waitingCalls = 0;
+  #idleCalls: number | undefined;
+
+  constructor(session: Slots) {
+    this.#session = session;
+  }
+
+  /** Runs a child's `work` once no `sharesTree` stage holds the tree. Rejects with the signal's reason if it fires first. */
+  async withShare<T>(place: Place | undefined, signal: AbortSignal, work: () => Promise<T>): Promise<T> {
+    const lock = this.#lockAt(place);
+    const { controller, release } = follow(signal);
+    const taken = await this.#take(lock, controller.signal, 1, controller).finally(release);
+    if (taken) return work().finally(() => lock.give());
+    signal.throwIfAborted();
+    return this.withShare([...this.#holders.keys()].at(-1), signal, work);
+  }
+
+  /** Runs `work` with the tree to itself. */
+  async alone<T>(place: Place | undefined, signal: AbortSignal, work: () => Promise<T>): Promise<T> {
+    const lock = this.#lockAt(place);
+    if (!(await this.#take(lock, signal, ALL_SHARES))) throw signal.reason;
+    return work().finally(() => lock.give(ALL_SHARES));
+  }
+
+  /** Gives a stage the tree until `release`. */
+  async hold(stage: Place, signal: AbortSignal): Promise<void> {
+    const lock = this.#lockAt(stage);
+    if (!(await this.#take(lock, signal, ALL_SHARES))) throw signal.reason;
+    stage.shares = newTreeLock();
+    this.#holders.set(stage, lock);
+  }
+
+  release(stage: Place): void {
+    this.#holders.get(stage)?.give(ALL_SHARES);
+    this.#holders.delete(stage);
+    stage.shares = undefined;
+  }
+
+  /** The snippet can do nothing until one of its `calls` is answered; undefined once it can again. */
+  setIdle(calls: number | undefined): void {
+    this.#idleCalls = calls;
+    this.#breakDeadlock();
+  }
+
+  #lockAt(place: Place | undefined): Slots {
+    return place ? (place.shares ?? this.#lockAt(place.parent)) : this.#session;
+  }
+
+  async #take(lock: Slots, signal: AbortSignal, count: number, child?: AbortController): Promise<boolean> {
+    if (lock.isFree(count)) return lock.take(signal, count);
+    const taking = lock.take(signal, count);
+    this.#waitingCalls++;
+    if (child) this.#waitingChildren.add(child);
+    this.#breakDeadlock();
+    return taking.finally(() => {
+      this.#waitingCalls--;
+      if (child) this.#waitingChildren.delete(child);
+    });
+  }
+
+  /**
+   * A gate may wait for a spawn that was made outside it, which in turn waits for the gate's stage to free the tree.
+   * When nothing else can move, that spawn is the gate's own in effect, and goes ahead inside the stage.
+   */
+  #breakDeadlock(): void {
+    const [first] = this.#waitingChildren;
+    if (first && this.#holders.size > 0 && this.#idleCalls === this.#waitingCalls) first.abort();
+  }
+}
