@@ -1,42 +1,41 @@
-import { copyFile, mkdtemp, rm, stat, utimes } from "node:fs/promises";
-import { tmpdir } from "node:os";
+import { copyFile, utimes } from "node:fs/promises";
 import { join } from "node:path";
-import { unlessMissing } from "../base/errors.ts";
-import { git, type Repository, splitNames } from "./git.ts";
-import { filterSettings } from "./programs.ts";
+import { filesOnDisk, statOf, withFolder } from "./disk.ts";
+import type { Git, Listing, Repository } from "./git.ts";
+import { programSettings } from "./programs.ts";
+import { borrow, objectsOf, stage } from "./raw-repository.ts";
 
-export type Git = (args: string[], maxBytes?: number) => Promise<string>;
+/** An index that is not there is an empty one. */
+export async function copyIndex(from: string, to: string): Promise<void> {
+  const original = statOf(from);
+  if (!original) return;
+  await copyFile(from, to);
+  // Git rereads files as new as the index. With a fresh date it would miss an edit made just after `git add`.
+  await utimes(to, original.atime, new Date(original.mtimeMs - 1000));
+}
 
-/** Runs git commands against a copy of the index, so that the user's stays as it was. */
-export async function withScratchIndex<T>(
+/**
+ * Lends git with the user's settings, and an index that holds the listed files as `git add` would store them.
+ * The index and the new objects are in a private folder, so the user's stay as they were.
+ */
+export function withScratchIndex<T>(
   repository: Repository,
+  listing: Listing,
   trusted: boolean,
-  work: (run: Git) => Promise<T>,
+  work: (run: Git, folder: string) => Promise<T>,
 ): Promise<T> {
-  const unfiltered = await filterSettings(repository.root, trusted);
-  const folder = await mkdtemp(join(tmpdir(), "pi-codemode-index-"));
-  const env = { ...unfiltered, GIT_INDEX_FILE: join(folder, "index") };
-  try {
-    const original = await stat(repository.index).catch(unlessMissing);
-    if (original) {
-      await copyFile(repository.index, env.GIT_INDEX_FILE);
-      // Git rereads files as new as the index. With a fresh date it would miss an edit made just after `git add`.
-      await utimes(env.GIT_INDEX_FILE, original.atime, new Date(original.mtimeMs - 1000));
-    }
-    return await work((args, maxBytes) => git(repository.root, args, { env, maxBytes }));
-  } finally {
-    await rm(folder, { recursive: true, force: true });
-  }
-}
-
-/** Untracked folders that are repositories of their own. Git would add a pointer to each, or fail. */
-export async function nestedRepositories(run: Git): Promise<string[]> {
-  return splitNames(await run(["ls-files", "-z", "--others", "--exclude-standard"])).filter((name) =>
-    name.endsWith("/"),
-  );
-}
-
-export async function addAll(run: Git, ...options: string[]): Promise<void> {
-  const left = (await nestedRepositories(run)).map((folder) => `:(exclude,literal)${folder}`);
-  await run(["add", "--all", ...options, "--", ...left]);
+  return withFolder(async (folder) => {
+    const env = {
+      ...(await programSettings(repository, trusted)),
+      GIT_INDEX_FILE: join(folder, "index"),
+      GIT_OBJECT_DIRECTORY: join(folder, "objects"),
+    };
+    const run: Git = (args, options) => repository.run(args, { ...options, env: { ...env, ...options?.env } });
+    borrow(env.GIT_OBJECT_DIRECTORY, [objectsOf(repository)]);
+    await copyIndex(join(repository.gitDir, "index"), env.GIT_INDEX_FILE);
+    const files = new Set(await filesOnDisk(repository.root, [...listing.tracked, ...listing.untracked]));
+    const gone = listing.tracked.filter((path) => !files.has(path) && !listing.skipped.has(path));
+    await stage(run, [...listing.submodules.keys(), ...files], gone);
+    return work(run, folder);
+  });
 }

@@ -1,187 +1,198 @@
-import { existsSync } from "node:fs";
-import { chmod, mkdir, rename, rm } from "node:fs/promises";
-import { join } from "node:path";
+import { existsSync, mkdirSync } from "node:fs";
+import { realpath, rm } from "node:fs/promises";
+import { dirname, join, resolve } from "node:path";
 import { messageOf, unlessMissing } from "../base/errors.ts";
-import { listFolder, makeFolder, readJson, writeWhole } from "../base/files.ts";
-import { Slots } from "../base/slots.ts";
-import { isAlive, type Owner, SELF } from "../store/owner.ts";
+import { inSlices, listFolder, makeFolder, writeWhole } from "../base/files.ts";
+import { type Owner, SELF } from "../store/owner.ts";
 import type { Places } from "../store/paths.ts";
-import { findRepository, git, PLAIN_DIFF, splitNames } from "./git.ts";
-import { filterSettings, trustPrograms } from "./programs.ts";
-import { addAll, type Git, nestedRepositories, withScratchIndex } from "./scratch-index.ts";
+import { makeChildRepositories } from "./child-repository.ts";
+import { claim } from "./claim.ts";
+import { copyEntry, type Mirror } from "./copy.ts";
+import { findDependencies, lendDependencies } from "./dependencies.ts";
+import { filesOnDisk, isInside, removeAll, statOf } from "./disk.ts";
+import { findRepository, listParts, type Repository } from "./git.ts";
+import { listIgnored, type Rules, saveRules } from "./ignore-rules.ts";
+import { beginMerge, finishMerge } from "./journal.ts";
+import { type LinkedWorktree, saveLinkedWorktree, unlinkWorktree } from "./linked-worktree.ts";
+import { describeConflicts, planMerge } from "./merge-plan.ts";
+import { readChanges } from "./patch.ts";
+import { type MayRunPrograms, trustPrograms } from "./programs.ts";
+import { type Changes, LAYOUT, recordStart, saveChanges } from "./save-changes.ts";
+import { runSetup } from "./setup-command.ts";
 
-/** Written before the worktree is made, so that a later process can finish the job after a crash. */
-export interface Worktree extends Owner {
-  version: 1;
+export { removeIdleCopies } from "./dependencies.ts";
+export { REPOSITORY_VARIABLES } from "./git.ts";
+export { KEPT_LIMITS } from "./kept.ts";
+export type { Changes };
+
+export interface WorktreeOptions {
   childId: string;
+  cwd: string;
+  mayRunPrograms: MayRunPrograms;
+  signal?: AbortSignal;
+  /** The patch of the child that this one continues. The new patch includes it. */
+  startFrom?: string;
+  /** `folders` are looked for at every depth. `setup` is a shell command, run at the root of the copy. */
+  dependencies?: { folders: string[]; setup?: string };
+}
+
+export interface Worktree {
+  root: string;
+  cwd: string;
+  /** The root of the user's repository. */
   repository: string;
-  /** A commit of the user's tree as it was; patches are made against it. */
-  base: string;
-  /** The repository's branches before the child began. */
-  branches?: string[];
-  /** Git may run the repository's filters. */
-  trusted?: boolean;
-  /** Until the checkout is whole, its missing files are not the child's deletions. */
-  ready: boolean;
+  /** Saves the changes and removes the copy. If they cannot be saved it rejects, and the copy stays. */
+  close(): Promise<Changes>;
 }
 
-export interface Changes {
-  patchPath?: string;
-  changedFiles: string[];
-  /** What the child made and no patch can hold. */
-  ignored?: string[];
+/** Written before the copy is made, so that a later process can finish the job after a crash. */
+export type Marker = (LinkedWorktree | { version: 2 }) &
+  Owner & {
+    childId: string;
+    repository: string;
+    /** Git may run the repository's filters. */
+    trusted?: boolean;
+    /** While the copy is being made or removed, its missing files are not the child's deletions. */
+    ready: boolean;
+    saved?: Changes;
+  };
+
+function folderOf(places: Places, { childId }: Marker): string {
+  return join(places.worktrees, childId);
 }
 
-/** Git reads the other worktrees' half-written files while it adds or removes one. */
-const administration = new Slots(1);
-
-const IDENTITY = ["-c", "user.name=codemode", "-c", "user.email=codemode@localhost"];
-
-export function worktreePath(places: Places, worktree: Worktree): string {
-  return join(places.worktrees, worktree.childId);
+function saveMarker(places: Places, marker: Marker): void {
+  writeWhole(`${folderOf(places, marker)}.json`, JSON.stringify(marker));
 }
 
-function saveMarker(places: Places, worktree: Worktree): void {
-  writeWhole(`${worktreePath(places, worktree)}.json`, JSON.stringify(worktree));
+/** The user's root, also as it is spelled through a linked folder, since their links may use either name. */
+async function mirrorsOf(repository: Repository, cwd: string, to: string): Promise<Mirror[]> {
+  const spelled = resolve(cwd, repository.prefix.replace(/[^/]+/g, ".."));
+  const isRoot = (await realpath(spelled)) === repository.root;
+  return [repository.root, ...(isRoot ? [spelled] : [])].map((from) => ({ from, to }));
 }
 
-async function listBranches(cwd: string, ...filters: string[]): Promise<string[]> {
-  return (await git(cwd, ["for-each-ref", "--format=%(refname)", ...filters, "refs/heads"]))
-    .split("\n")
-    .filter(Boolean);
+/** Fills `folder` with the copy. Resolves to the function that puts its dependencies aside for the next child. */
+async function fill(places: Places, folder: string, repository: Repository, options: WorktreeOptions) {
+  const { signal, dependencies } = options;
+  const root = join(folder, LAYOUT.tree);
+  const parts = await listParts(repository);
+  const ignored = await Promise.all(parts.map(listIgnored));
+  const rules: Rules[] = [];
+  for (const [index, part] of parts.entries())
+    rules.push(await saveRules(part, ignored[index] ?? [], join(folder, LAYOUT.rules, `${index}`)));
+  // Pi's agent directory can be inside the project.
+  const ours = dirname(dirname(folder));
+  const listed = parts.flatMap((part) => part.files).filter((path) => !isInside(ours, join(repository.root, path)));
+  const lent = dependencies ? findDependencies(repository.root, dependencies.folders, listed, ignored.flat()) : [];
+
+  const mirrors = await mirrorsOf(repository, options.cwd, root);
+  const files: string[] = [];
+  mkdirSync(root);
+  await inSlices(listed, async (path) => {
+    signal?.throwIfAborted();
+    const [from, to] = [join(repository.root, path), join(root, path)];
+    const stat = statOf(from);
+    if (!stat || lent.includes(path)) return;
+    mkdirSync(dirname(to), { recursive: true });
+    await copyEntry(from, to, stat, mirrors).then(() => files.push(path), unlessMissing);
+  });
+  await makeChildRepositories(root, parts, rules, files, lent);
+  const putAside = await lendDependencies(places, { from: repository.root, to: root }, lent, mirrors, signal);
+  mkdirSync(join(root, repository.prefix), { recursive: true });
+  if (dependencies?.setup) await runSetup(dependencies.setup, root, signal);
+  await recordStart(folder, parts, rules, await filesOnDisk(root, files), lent);
+  return putAside;
 }
 
-/** A worktree's branches are the user's. Those that the child made go, as far as its patch holds their commits. */
-async function dropOwnBranches(path: string, { base, branches }: Worktree): Promise<void> {
-  const commit = (await findRepository(path))?.head;
-  if (!branches || !commit) return;
-  for (const branch of await listBranches(path, `--contains=${base}`, `--merged=${commit}`))
-    if (!branches.includes(branch)) await git(path, ["update-ref", "-d", branch]);
+async function applyEarlierPatch(folder: string, repository: string, patchPath: string, trusted: boolean) {
+  const root = join(folder, LAYOUT.tree);
+  const plan = await planMerge(root, patchPath, await readChanges(patchPath, repository, async () => trusted));
+  if (plan.conflicts.length > 0)
+    throw new Error(`The child cannot go on from ${patchPath}. ${describeConflicts(plan)} Start a new child.`);
+  beginMerge(join(folder, "earlier"), root, plan.writes);
+  await finishMerge(join(folder, "earlier"));
 }
 
-/** Copies the user's tree as it is now, uncommitted and new files included. `draft` is a patch to start from. */
-export async function openWorktree(
-  places: Places,
-  childId: string,
-  cwd: string,
-  mayRun: () => Promise<boolean>,
-  draft?: string,
-): Promise<{ worktree: Worktree; cwd: string }> {
+/** Copies the user's tree as it is on disk, uncommitted and new files included, and makes the copy a repository. */
+export async function openWorktree(places: Places, options: WorktreeOptions): Promise<Worktree> {
+  const { childId, cwd, signal, startFrom } = options;
+  signal?.throwIfAborted();
   const repository = await findRepository(cwd);
   if (!repository) throw new Error(`worktree: true needs a git repository, and ${cwd} is not in one.`);
-  const trusted = await trustPrograms(repository.root, mayRun);
-  const base = await withScratchIndex(repository, trusted, async (run) => {
-    await addAll(run);
-    const tree = (await run(["write-tree"])).trim();
-    const parent = repository.head ? ["-p", repository.head] : [];
-    return (
-      await run([...IDENTITY, "commit-tree", "--no-gpg-sign", "-m", `The tree of ${childId}`, ...parent, tree])
-    ).trim();
-  });
-  const branches = await listBranches(repository.root);
-  const worktree: Worktree = {
-    version: 1,
-    ...SELF,
-    childId,
-    repository: repository.root,
-    base,
-    branches,
-    trusted,
-    ready: false,
-  };
-  const path = worktreePath(places, worktree);
-  saveMarker(places, worktree);
+  const trusted = await trustPrograms(repository, options.mayRunPrograms);
+  const marker: Marker = { version: 2, ...SELF, childId, repository: repository.root, trusted, ready: false };
+  if (existsSync(folderOf(places, marker))) throw new Error(`${folderOf(places, marker)} is in use already.`);
+  saveMarker(places, marker);
   try {
-    await administration.run(undefined, () =>
-      git(repository.root, ["worktree", "add", "--detach", "--no-checkout", path, base]),
-    );
-    const env = await filterSettings(path, trusted);
-    await git(path, ["reset", "--hard", "--quiet", "--no-recurse-submodules"], { env });
-    if (draft) await git(path, ["apply", "--whitespace=nowarn", draft], { env });
-    await mkdir(join(path, repository.prefix), { recursive: true });
-    worktree.ready = true;
-    saveMarker(places, worktree);
+    makeFolder(folderOf(places, marker));
+    const folder = await realpath(folderOf(places, marker));
+    // If the child deletes its repository, this stops git from finding one of the user's further up.
+    writeWhole(join(folder, ".git"), "The copy of the project has no repository. Run git init in it.\n");
+    const putAside = await fill(places, folder, repository, options);
+    if (startFrom) await applyEarlierPatch(folder, repository.root, startFrom, trusted);
+    signal?.throwIfAborted();
+    saveMarker(places, { ...marker, ready: true });
+    const close = async (): Promise<Changes> => {
+      const changes = await save(places, { ...marker, ready: true });
+      // The work is safe by now. What cannot be removed keeps its marker, and recovery reports it.
+      await Promise.resolve()
+        .then(putAside)
+        .finally(() => remove(places, marker))
+        .catch(() => {});
+      return changes;
+    };
+    let closing: Promise<Changes> | undefined;
+    const root = join(folder, LAYOUT.tree);
+    return {
+      root,
+      cwd: resolve(root, repository.prefix),
+      repository: repository.root,
+      close: () => (closing ??= close()),
+    };
   } catch (error) {
-    await closeWorktree(places, { ...worktree, ready: false });
+    await remove(places, marker);
     throw error;
   }
-  return { worktree, cwd: join(path, repository.prefix) };
 }
 
-/** What a patch cannot hold: ignored files, and whatever is in the folder of a submodule. */
-async function leftOut(path: string, run: Git): Promise<string[]> {
-  const left = splitNames(await run(["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"]));
-  for (const entry of splitNames(await run(["ls-files", "-z", "--stage"]))) {
-    const name = entry.slice(entry.indexOf("\t") + 1);
-    if (entry.startsWith("160000") && (await listFolder(join(path, name))).length > 0) left.push(`${name}/`);
-  }
-  return left;
-}
-
-async function savePatch(places: Places, worktree: Worktree): Promise<Changes> {
-  const path = worktreePath(places, worktree);
-  const repository = await findRepository(path);
-  // Without its own .git the folder would count as part of whatever repository is around it.
-  if (repository?.prefix !== "") throw new Error("it is no longer a git worktree");
-  // A scratch index, since a killed git may have left the real one locked.
-  return withScratchIndex(repository, worktree.trusted === true, async (run) => {
-    // A package that the child began with `git init` is files like any others.
-    for (const folder of await nestedRepositories(run)) await rm(join(path, folder, ".git"), { recursive: true });
-    await run(["add", "--all"]);
-    const ignored = await leftOut(path, run);
-    const staged = [...PLAIN_DIFF, "--cached", "--no-renames", worktree.base];
-    const changedFiles = splitNames(await run([...staged, "--name-only", "-z"]));
-    if (changedFiles.length === 0) return { changedFiles, ignored };
-    const patchPath = join(places.patches, `${worktree.childId}.patch`);
-    makeFolder(places.patches);
-    await run([...staged, "--binary", `--output=${patchPath}`]);
-    await chmod(patchPath, 0o600);
-    return { patchPath, changedFiles, ignored };
-  });
-}
-
-/** Saves the changes as a patch and removes the worktree. If the patch cannot be saved, the worktree stays. */
-export async function closeWorktree(places: Places, worktree: Worktree): Promise<Changes> {
-  const path = worktreePath(places, worktree);
-  let changes: Changes = { changedFiles: [] };
-  if (worktree.ready && existsSync(path)) {
-    changes = await savePatch(places, worktree).catch((error) => {
-      throw new Error(`The changes could not be saved as a patch (${messageOf(error)}). They are still in ${path}.`);
-    });
+async function save(places: Places, marker: Marker): Promise<Changes> {
+  const folder = folderOf(places, marker);
+  if (!marker.ready || !existsSync(folder)) return marker.saved ?? { changedFiles: [], kept: [], notKept: [] };
+  const patchPath = join(places.patches, `${marker.childId}.patch`);
+  try {
+    const saved = await (marker.version === 1
+      ? saveLinkedWorktree(folder, marker, patchPath)
+      : saveChanges(folder, marker.repository, marker.trusted === true, patchPath));
     // A crash during the removal must not turn a half-deleted tree into a second patch.
-    saveMarker(places, { ...worktree, ready: false });
-    await dropOwnBranches(path, worktree);
+    saveMarker(places, { ...marker, ready: false, saved });
+    return saved;
+  } catch (error) {
+    throw new Error(`The changes could not be saved as a patch (${messageOf(error)}). They are still in ${folder}.`);
   }
-  await rm(path, { recursive: true, force: true, maxRetries: 3 });
-  if (existsSync(worktree.repository)) {
-    await administration
-      .run(undefined, () => git(worktree.repository, ["worktree", "remove", "--force", "--force", path]))
-      .catch((error: Error) => {
-        if (!/is not a working tree|not a git repository/.test(error.message)) throw error;
-      });
-  }
-  await rm(`${path}.json`, { force: true });
-  return changes;
+}
+
+async function remove(places: Places, marker: Marker): Promise<void> {
+  const folder = folderOf(places, marker);
+  await removeAll(folder);
+  if (marker.version === 1) await unlinkWorktree(marker.repository, folder);
+  await rm(`${folder}.json`, { force: true });
 }
 
 /** Closes the worktrees of dead processes. One that fails is reported and left for the next time. */
 export async function recoverWorktrees(
   places: Places,
-  saved: (worktree: Worktree, changes: Changes) => void,
+  saved: (worktree: Marker, changes: Changes) => void,
   failed: (error: unknown) => void,
 ): Promise<void> {
   for (const name of await listFolder(places.worktrees)) {
     if (!name.endsWith(".json")) continue;
     try {
-      const marker = join(places.worktrees, name);
-      const found = readJson(marker) as Worktree | undefined;
-      if (!found || `${found.childId}.json` !== name || isAlive(found)) continue;
-      // Only one process can win the rename.
-      const claim = `${marker}.${process.pid}.tmp`;
-      if (!(await rename(marker, claim).then(() => true, unlessMissing))) continue;
-      const worktree = { ...found, ...SELF };
-      saveMarker(places, worktree);
-      saved(worktree, await closeWorktree(places, worktree));
+      const isKnown = ({ childId, version }: Marker): boolean => `${childId}.json` === name && version <= 2;
+      const marker = await claim(join(places.worktrees, name), isKnown);
+      if (!marker) continue;
+      saved(marker, await save(places, marker));
+      await remove(places, marker);
     } catch (error) {
       failed(error);
     }
