@@ -1,5 +1,5 @@
 // What a run needs from the agent around it. src/pi implements this, and nothing else knows Pi.
-import type { ModelSource } from "./ports/models.ts";
+import type { Message, ModelSource } from "./ports/models.ts";
 import type { SpendAnswer, SpendQuestion } from "./ports/spend-question.ts";
 import type { Toolbox } from "./ports/tools.ts";
 
@@ -22,6 +22,8 @@ export interface Host {
   toolbox: Toolbox;
   models: ModelSource;
   contextFiles(cwd: string): ContextFile[];
+  /** The session's conversation up to the moment when the run was asked for. */
+  conversation(): Promise<Message[]>;
   askToSpend(question: SpendQuestion, signal: AbortSignal): Promise<SpendAnswer>;
   /** Appends a custom entry to the session. May throw. */
   append(type: string, data: unknown): void;

@@ -12,10 +12,10 @@ export interface Failure {
   refused?: boolean;
 }
 
-export type Success = Pick<SpawnSuccess, "text" | "repaired"> & { data?: unknown };
+export type Success = Pick<SpawnSuccess, "text" | "earlierText" | "repaired" | "outOfTurns"> & { data?: unknown };
 
 /** How a conversation ended. A failure keeps the last thing that the model said. */
-export type Ending = Success | (Failure & { text: string });
+export type Ending = Success | (Failure & { text: string; earlierText?: string });
 
 /** Thrown, or used as a signal's reason, to end a child in a given way. */
 export class Halt extends Error {

@@ -1,16 +1,39 @@
 import type { AssistantMessage, Content, Message, ToolCall, ToolResultMessage, UserMessage } from "../ports.ts";
 
-/** A child's conversation, as a plain value. `advance` in loop.ts is the only thing that adds to it. */
+/**
+ * A child's conversation, as a plain value. A spawn advances a new one, a follow-up or a revision advances a copy of
+ * another child's, and a resume advances a copy of the one that was cut short.
+ */
 export interface Transcript {
   id: string;
   systemPrompt: string;
   messages: Message[];
-  /** Tool output before this position no longer goes to the model; see context-window.ts. */
-  cut: number;
+  /** The position of this child's own prompt. What comes before it was said by the child that it goes on from. */
+  askedAt: number;
+  cut: Cut;
 }
 
-export function emptyTranscript(id: string, systemPrompt: string): Transcript {
-  return { id, systemPrompt, messages: [], cut: 0 };
+/** What is left out of requests so that they fit the model's window. The messages themselves stay whole. */
+export interface Cut {
+  /** Turns before this position are left out altogether. */
+  gone: number;
+  /** Tool output and long arguments before this position are left out. */
+  emptied: number;
+  /** By position, how many characters are kept of output that did not fit even once. */
+  shortened: Record<number, number>;
+  /** How many messages there were at the last cut. The provider's counts in those are out of date. */
+  at: number;
+  /** A smaller window than the model's, once its provider has refused a request as too long. */
+  window?: number;
+}
+
+export function newTranscript(
+  id: string,
+  systemPrompt: string,
+  messages: Message[],
+  askedAt = messages.length - 1,
+): Transcript {
+  return { id, systemPrompt, messages, askedAt, cut: { gone: 0, emptied: 0, shortened: {}, at: 0 } };
 }
 
 export function userMessage(content: string | Content[]): UserMessage {
@@ -29,4 +52,20 @@ export function toolResult(call: ToolCall, content: string | Content[], isError:
 
 export function callsOf(message: AssistantMessage): ToolCall[] {
   return message.content.filter((block) => block.type === "toolCall");
+}
+
+/** The model's last message and the results that it has got, unless somebody has spoken since. */
+export function lastTurn(messages: Message[]): { message: AssistantMessage; results: ToolResultMessage[] } | undefined {
+  const index = messages.findLastIndex(({ role }) => role !== "toolResult");
+  const message = messages[index];
+  return message?.role === "assistant"
+    ? { message, results: messages.slice(index + 1) as ToolResultMessage[] }
+    : undefined;
+}
+
+export function unansweredCalls(messages: Message[]): ToolCall[] {
+  const turn = lastTurn(messages);
+  return turn
+    ? callsOf(turn.message).filter(({ id }) => !turn.results.some(({ toolCallId }) => toolCallId === id))
+    : [];
 }

@@ -4,24 +4,49 @@ import stringify from "safe-stable-stringify";
 import { type Contract, makeContract } from "../agent/contract/contract.ts";
 import { sha256 } from "../base/files.ts";
 import { validate } from "../base/validate.ts";
+import { type Options, spawnOptions } from "../config/child-options.ts";
 import type { SpawnCall } from "../engine/protocol.ts";
 import type { Model, Tool } from "../ports.ts";
+import type { Conversation, Setup } from "../store/conversations.ts";
 import { OfferedTools } from "../tools/offered.ts";
 import type { RunServices } from "./child.ts";
 import { readContextFiles } from "./context-files.ts";
-import { type Options, spawnOptions } from "./options.ts";
+import { type EarlierChildren, PARENT } from "./earlier-children.ts";
 import { childSystemPrompt } from "./system-prompt.ts";
+
+const IN_A_COPY =
+  "You work in a private copy of the project, and your changes are handed back as a patch. Use paths relative to your directory.";
 
 /** A request that has passed every check. */
 export interface Plan {
   options: Options;
+  /** The options with what is inherited and what is default filled in. */
+  setup: Setup;
+  /** The conversation that it goes on from. */
+  parent?: Conversation;
   model: Model;
   tools: Tool[];
   systemPrompt: string;
   contract?: Contract;
+  /** What the snippet asked for. A resume gives equal requests the same answer, whatever the session's model is by then. */
+  request: RequestContent;
+}
+
+export interface RequestContent {
+  prompt: string;
+  model?: string;
+  thinkingLevel?: string;
+  tools: string[];
+  extra: unknown[];
+  outputSchema?: object;
   cwd: string;
-  /** The content of the request: equal keys may share an answer. */
-  key: string;
+  worktree?: true;
+  from?: string;
+  files?: string[];
+}
+
+export function keyOf(content: object): string {
+  return sha256(stringify(content) ?? "");
 }
 
 function remember<T>(known: Map<string, T>, key: string, make: () => T): T {
@@ -41,30 +66,33 @@ function refuseIfNested(): void {
 /** Checks a run's spawns, before any request. */
 export class Planner {
   readonly #services: RunServices;
+  readonly #earlier: EarlierChildren;
   readonly #offered: OfferedTools;
   readonly #models = new Map<string, Model>();
   readonly #contracts = new Map<string, Contract>();
   readonly #contextFiles = new Map<string, Promise<string>>();
 
-  constructor(services: RunServices) {
+  constructor(services: RunServices, earlier: EarlierChildren) {
     this.#services = services;
+    this.#earlier = earlier;
     this.#offered = new OfferedTools(services.calls.grant);
   }
 
   /** Throws with the cause and the valid choices. */
   async plan(call: SpawnCall, signal: AbortSignal): Promise<Plan> {
-    const { host, config, calls } = this.#services;
+    const { host, calls } = this.#services;
     refuseIfNested();
     if (call.invalid) throw new Error(`Bad spawn options: ${call.invalid}`);
     const options = validate(spawnOptions, call.options, "Bad spawn options");
-    const { prompt, thinkingLevel, outputSchema, worktree } = options;
-    const cwd = resolve(host.cwd, call.base ?? ".", options.cwd ?? ".");
+    const { prompt, outputSchema, from, files, cache } = options;
+    const parent = from === undefined ? undefined : await this.#earlier.toGoOnFrom(from);
+    const inherited = parent?.setup ?? {};
+    const { systemPrompt, includeContextFiles, worktree } = { ...inherited, ...options };
+
+    const cwd = resolve(host.cwd, call.base ?? ".", options.cwd ?? inherited.cwd ?? ".");
     if (!statSync(cwd, { throwIfNoEntry: false })?.isDirectory()) throw new Error(`cwd ${cwd} is not a directory.`);
-    const name = options.model ?? config.childModel;
-    const model = remember(this.#models, `${name} ${thinkingLevel}`, () =>
-      host.models.chat(name, thinkingLevel, config.childThinkingLevel),
-    );
-    const tools = await this.#tools(options.tools, signal);
+    const model = this.#model(options, inherited);
+    const tools = await this.#tools(options.tools ?? inherited.tools, signal);
     const contract =
       outputSchema &&
       remember(this.#contracts, JSON.stringify([outputSchema, call.checked]), () =>
@@ -72,41 +100,68 @@ export class Planner {
       );
 
     const writer = tools.find((tool) => !tool.builtin || !tool.readOnly);
-    if (options.cache && writer)
+    if (cache && writer)
       throw new Error(
         `cache: true works only with Pi's own read, grep, find and ls, and this child has ${writer.name}.`,
       );
-    if (options.cache && worktree) throw new Error("cache: true cannot be combined with worktree: true.");
+    if (cache && worktree) throw new Error("cache: true cannot be combined with worktree: true.");
+    if (cache && from === PARENT)
+      throw new Error('cache: true cannot be combined with from: "parent", which differs in every run.');
     if (worktree && calls.grant.readOnly)
-      throw new Error("worktree: true writes to the repository, and readOnly is set.");
+      throw new Error("worktree: true makes a copy of the project, and readOnly is set.");
 
-    const extra = [
-      options.includeContextFiles &&
-        (await remember(this.#contextFiles, cwd, () => readContextFiles(cwd, this.#services))),
-      options.systemPrompt,
-    ].filter(Boolean);
-    const role = childSystemPrompt(tools, contract !== undefined);
-    const content = {
-      prompt,
-      model: model.name,
-      thinkingLevel: model.askedLevel,
-      tools: tools.map((tool) => tool.name),
-      extra,
-      outputSchema,
-      cwd,
-      worktree: worktree || undefined,
-      // Tells apart revisions that start from different patches.
-      draft: call.revises,
-    };
+    const context =
+      includeContextFiles && (await remember(this.#contextFiles, cwd, () => readContextFiles(cwd, this.#services)));
+    const extra = [context, systemPrompt].filter(Boolean);
+    const names = tools.map(({ name }) => name);
+    const namedModel = options.model !== undefined || inherited.namedModel === true;
     return {
       options,
+      setup: {
+        model: model.name,
+        namedModel,
+        level: model.level,
+        tools: names,
+        systemPrompt,
+        includeContextFiles,
+        cwd,
+        worktree,
+      },
+      parent,
       model,
       tools,
       contract,
-      cwd,
-      systemPrompt: [role, ...extra].join("\n\n"),
-      key: sha256(stringify(content)),
+      systemPrompt: [childSystemPrompt(tools, contract !== undefined), ...(worktree ? [IN_A_COPY] : []), ...extra].join(
+        "\n\n",
+      ),
+      request: {
+        prompt,
+        model: options.model && model.name,
+        thinkingLevel: options.model ? model.askedLevel : options.thinkingLevel,
+        tools: names,
+        extra,
+        outputSchema,
+        cwd,
+        worktree: worktree || undefined,
+        from: from === PARENT ? from : parent?.id,
+        files: files?.map((path) => resolve(cwd, path)),
+      },
     };
+  }
+
+  #model({ model: named, thinkingLevel }: Options, inherited: Partial<Setup>): Model {
+    const { host, config, calls, state } = this.#services;
+    // A user who resumes after a change of model wants to get away from the old one, so a mere default is not handed down.
+    const handedDown: Partial<Setup> =
+      named === undefined && (inherited.namedModel || !state.run.resumedFrom) ? inherited : {};
+    const name = named ?? handedDown.model ?? config.childModel;
+    const fallback = handedDown.level ?? config.childThinkingLevel;
+    return remember(this.#models, `${name} ${thinkingLevel} ${fallback}`, () => {
+      const model = host.models.chat(name, thinkingLevel, fallback);
+      if (model.enabled || calls.grant.by === "user" || host.models.chat(config.childModel).name === model.name)
+        return model;
+      throw new Error(`${model.name} is not among the user's enabledModels. Leave model out, or name one of those.`);
+    });
   }
 
   /** Sorted, so that the order in which they were named changes neither the key nor the prefix. */

@@ -62,7 +62,8 @@ export type ToHost =
   | Done
   | { type: "stopped"; reusable: boolean };
 
-export type CallName = "spawn" | "tool" | "discover" | "models" | "fleet" | "workflow" | "treeDiff";
+export type CallName =
+  "spawn" | "tool" | "discover" | "models" | "fleet" | "workflow" | "treeDiff" | "gitDiff" | "merge";
 export type AskName = "toolNames" | "allTools" | "missingTool" | "load" | "binding";
 
 export interface Answer {
@@ -81,11 +82,23 @@ export interface Revision {
 }
 
 export interface TreeDiffCall {
-  base: string;
   cwd: string;
   stage: StageRef;
   /** Names this point of the stage across resumed runs. */
   point: string;
+}
+
+/** The tree against HEAD, and against what it was when the stage began. */
+export interface StageDiffs {
+  tree: string;
+  own: string;
+}
+
+export interface MergeCall {
+  /** `error` is set for a child that failed, and an item that never started has no `runId`. */
+  results: { runId?: string; error?: string }[];
+  options: unknown;
+  stage?: StageRef;
 }
 
 export interface SpawnCall {
@@ -101,15 +114,9 @@ export interface SpawnCall {
   own?: boolean;
   /** The first child for a stage, or for an item of its `foreach`. */
   opensItem?: boolean;
-  /** When the last edit of the tree that this child follows ended. Older answers are stale. */
-  after: number;
-  /** The `origin` of the worktree child whose patch this one starts from. */
-  revises?: string;
-  /** It is a `sharesTree` stage's own child. */
-  edits?: boolean;
-  /** In the gate of a `sharesTree` stage: the `origin` of the draft. Equal requests about other drafts are other work. */
+  /** In a gate whose draft is in the tree: that draft's `origin`. The same question about another draft is another request. */
   judges?: string;
-  /** In a `sharesTree` stage: the draft that the gate sent back, by its `origin`, and why. */
+  /** The draft that a gate sent back, by its `origin`, and why. */
   revision?: Revision;
   /** What `cwd` is relative to. Default: the session's directory. */
   base?: string;
@@ -121,9 +128,9 @@ export interface SpawnReply {
   at: number;
   /** The id of the child that made the answer. Replays keep it. */
   origin: string;
-  /** It is replayed, and no resumed run has had to make it again. */
-  firstHand?: boolean;
-  /** It is replayed, and was revised with this feedback. */
+  /** For a stage's own child: it has changed the tree. */
+  wrote?: boolean;
+  /** It is replayed, and the revision that got this feedback has since written over it. */
   revisedWith?: string;
   /** Trying again cannot help. */
   final?: boolean;
@@ -147,7 +154,8 @@ export interface WorkflowPlan {
 
 export type WorkflowCall =
   | { step: "open"; spec: unknown; options: unknown; within?: StageRef }
-  | { step: "start" | "hold" | "drain"; stage: StageRef }
+  | { step: "start" | "drain"; stage: StageRef }
+  | { step: "hold"; stage: StageRef; cwd: string }
   | { step: "items"; stage: StageRef; count: number }
   | { step: "gate"; stage: StageRef; passed: boolean; feedback?: string }
   | { step: "end"; stage: StageRef; outcome: { ok: boolean; kind?: string; error?: string } }

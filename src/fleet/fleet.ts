@@ -142,7 +142,8 @@ export class Fleet {
     if (this.live(id) || (known && isSettled(known.record))) return;
     const record = this.#read(id, readRun);
     if (!record) return;
-    if (!isSettled(record) && !isGoing(record, id)) await this.#recover(() => recoverRun(this.places, record));
+    if (!isSettled(record) && !isGoing(this.places, record, id))
+      await this.#recover(() => recoverRun(this.places, record));
     if (known) known.record = record;
     else this.#add({ record, children: [] });
   }
@@ -157,7 +158,7 @@ export class Fleet {
     if (run.children.length === 0) run.children = children;
     await inSlices(ids, async (id) => {
       const child = known.get(id) ?? this.#read(id, readChild);
-      if (child && !isSettled(child) && !isGoing(child, run.record.id))
+      if (child && !isSettled(child) && !isGoing(this.places, child, run.record.id))
         await this.#recover(() => recoverChild(this.places, child));
       if (child) children.push(child);
     });

@@ -1,4 +1,5 @@
 import type { ChildRecord } from "../store/records.ts";
+import { TranscriptReader } from "../store/transcripts.ts";
 import type { Fleet, FleetRun } from "./fleet.ts";
 
 function pick<T extends object>(record: T, keys: string): Partial<T> {
@@ -29,7 +30,11 @@ export async function queryFleet(
     if (typeof argument !== "string" || argument === "")
       throw new Error("fleet.get(id) needs the id of a run or a child.");
     const { run, child } = await fleet.find(argument);
-    if (child) return showChild(run, child, " promptPreview output");
+    if (child) {
+      const reader = new TranscriptReader(fleet.places, child.runId, Number.POSITIVE_INFINITY);
+      if (isOpen(run)) await reader.read();
+      return { ...showChild(run, child, " promptPreview output"), transcript: isOpen(run) ? reader.lines : undefined };
+    }
     return { ...showRun(run, " code logs result stages"), children: run.children.map((each) => showChild(run, each)) };
   }
   const scope = (argument as { scope?: unknown } | null | undefined)?.scope ?? "session";

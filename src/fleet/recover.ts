@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import { readJson, writeWhole } from "../base/files.ts";
 import { killSubprocesses } from "../engine/kill-subprocesses.ts";
+import { recoverMerges } from "../git/merge.ts";
 import { recoverWorktrees } from "../git/worktree.ts";
 import { type Places, RUN_FILES, WORKFLOW_ID } from "../store/paths.ts";
 import { readChild } from "../store/read-records.ts";
@@ -45,9 +46,10 @@ export async function recoverRun(places: Places, run: RunRecord): Promise<void> 
 /** Turns dead children's worktrees into patches. Resolves to the ids of the children whose records changed. */
 export async function recoverPatches(places: Places, failed: (error: unknown) => void): Promise<string[]> {
   const changed: string[] = [];
+  await recoverMerges(places, failed);
   await recoverWorktrees(
     places,
-    ({ childId, repository }, { ignored, ...changes }) => {
+    ({ childId, repository }, { kept, notKept, ...changes }) => {
       const child = changes.patchPath ? readChild(places, childId) : undefined;
       if (!child) return;
       saveChild(places, { ...child, ...changes, repository });

@@ -1,10 +1,11 @@
 import { existsSync } from "node:fs";
 import { realpath, rm, stat } from "node:fs/promises";
-import { join, sep } from "node:path";
+import { basename, join, sep } from "node:path";
 import { unlessMissing } from "../base/errors.ts";
 import { listFolder } from "../base/files.ts";
 import type { Config } from "../config/settings.ts";
-import { APPLIED_MARK, isApplied } from "../git/patch.ts";
+import { APPLIED_MARK, isApplied, patchFiles } from "../git/merge.ts";
+import { removeIdleCopies } from "../git/worktree.ts";
 import { WORKFLOW_ID } from "../store/paths.ts";
 import { listRunIds, runIdOf } from "../store/read-records.ts";
 import { isSettled } from "../store/records.ts";
@@ -32,12 +33,15 @@ export async function tidy(fleet: Fleet, config: Config): Promise<void> {
   const runs = new Map(fleet.list("all").map((run) => [run.record.id, run]));
   const needed = new Set<string>();
   for (const { record, children } of runs.values()) {
-    const unapplied = children.some(({ patchPath }) => patchPath && existsSync(patchPath) && !isApplied(patchPath));
+    const unapplied = children.some(
+      ({ patchPath, superseded }) => patchPath && !superseded && existsSync(patchPath) && !isApplied(patchPath),
+    );
     if (unapplied || !isSettled(record) || (record.endedAt ?? record.queuedAt) >= cutoff) needed.add(record.id);
   }
+  for (const id of needed) for (const used of runs.get(id)?.record.uses ?? []) needed.add(used);
   /** A file of no readable run goes by its own age. */
   const expired = async (runId: string, path: string): Promise<boolean> =>
-    runs.has(runId) ? !needed.has(runId) : isOld(path);
+    !needed.has(runId) && (runs.has(runId) || isOld(path));
   const sweep = async (folder: string, names: string[], runOf: (name: string) => string | undefined): Promise<void> => {
     for (const name of names) {
       const runId = runOf(name);
@@ -54,10 +58,16 @@ export async function tidy(fleet: Fleet, config: Config): Promise<void> {
   await sweep(places.workflows, await listFolder(places.workflows), (name) => WORKFLOW_ID.exec(name)?.[1]);
   await sweep(places.runs, await listRunIds(places), (id) => id);
   await sweep(places.cache, await listFolder(places.cache), () => "");
-  for (const name of await listFolder(places.patches)) {
-    const mark = join(places.patches, name);
-    if (!name.endsWith(APPLIED_MARK) || !(await isOld(mark))) continue;
-    await remove(mark.slice(0, -APPLIED_MARK.length));
-    await remove(mark);
+  const marks = (await listFolder(places.patches)).filter((name) => name.endsWith(APPLIED_MARK));
+  const applied = marks.map((name) => join(places.patches, name.slice(0, -APPLIED_MARK.length)));
+  const superseded = [...runs.values()].flatMap(({ children }) =>
+    children.flatMap((child) => (child.superseded && child.patchPath) || []),
+  );
+  for (const patch of [...applied, ...superseded]) {
+    const isIdle =
+      !needed.has(runIdOf(basename(patch, ".patch"))) &&
+      (await isOld(applied.includes(patch) ? patch + APPLIED_MARK : patch));
+    if (isIdle) for (const path of patchFiles(patch)) await remove(path);
   }
+  await removeIdleCopies(places, cutoff);
 }

@@ -1,5 +1,6 @@
 import type { Start } from "../engine/protocol.ts";
-import { ask, engine } from "./host-calls.ts";
+import { ask, call, engine } from "./host-calls.ts";
+import { merge } from "./merge.ts";
 import { image, log, text } from "./output.ts";
 import { spawn } from "./spawn.ts";
 import { load, store } from "./store.ts";
@@ -30,6 +31,8 @@ export function installGlobals({ args, bindings = {} }: Start, exit: () => never
   const ready = {
     spawn,
     runWorkflow,
+    merge,
+    gitDiff: (options?: object) => call("gitDiff", options),
     log,
     text,
     image,

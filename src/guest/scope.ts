@@ -9,12 +9,8 @@ export interface Scope {
   signal?: AbortSignal;
   /** Adds up what is spawned here and below. */
   usage?: Usage;
-  /** When the last edit of the tree that this place follows ended. */
-  after: number;
-  /** While a `sharesTree` stage's gate runs: the draft that it judges. */
+  /** While a gate runs whose draft is in the tree: that draft. */
   judges?: string;
-  /** By `runDir`: how each workflow that ran here moved `after`. */
-  workflows?: Map<string, { from: number; to: number }>;
 }
 
 /** The `sharesTree` stages that hold the working tree now. */
@@ -23,7 +19,7 @@ let root: Scope;
 
 export function resetScopes(): void {
   treeHolders.clear();
-  root = { after: 0 };
+  root = {};
 }
 
 export function currentScope(): Scope {

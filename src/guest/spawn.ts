@@ -24,12 +24,20 @@ export function prepareChild(
   options: SpawnOptions,
   scope: Scope,
 ): (more?: Partial<SpawnCall>) => Promise<SpawnReply | OverBudget> {
-  const { signal, outputSchema, ...rest } = options;
+  const { signal, outputSchema, from, ...rest } = options;
   const validator = validatorOf(outputSchema);
-  const request: SpawnCall = { options: {}, checked: validator !== undefined, after: 0 };
+  const request: SpawnCall = { options: {}, checked: validator !== undefined };
   try {
     if (signal && !isSignal(signal)) throw new TypeError("signal must be an AbortSignal");
-    request.options = JSON.parse(JSON.stringify(plainFields({ ...rest, outputSchema: jsonSchemaOf(outputSchema) })));
+    request.options = JSON.parse(
+      JSON.stringify(
+        plainFields({
+          ...rest,
+          from: (from as { runId?: string } | undefined)?.runId ?? from,
+          outputSchema: jsonSchemaOf(outputSchema),
+        }),
+      ),
+    );
   } catch (error) {
     request.invalid = messageOf(error);
   }
@@ -37,7 +45,6 @@ export function prepareChild(
   const signals = [signal, ...scopes.map((each) => each.signal)].filter(isSignal);
   request.stage = stageOf(scope);
   request.judges = scopes.find((each) => each.judges)?.judges;
-  request.after = scope.after;
 
   return async (more) => {
     const linked = signals.length > 0 ? follow(...signals) : undefined;

@@ -1,6 +1,7 @@
 import { type ExtensionContext, getAgentDir, loadProjectContextFiles } from "@mariozechner/pi-coding-agent";
 import type { Host } from "../ports.ts";
 import { createModels } from "./models/choose.ts";
+import { parentConversation } from "./parent-conversation.ts";
 import type { PiSession } from "./pi-session.ts";
 import { release } from "./release/chosen.ts";
 import { askToSpend } from "./spend-question.ts";
@@ -24,6 +25,7 @@ export function createHost(session: PiSession, ctx: ExtensionContext, parent?: P
   const { cwd, sessionManager } = ctx;
   const agentDir = getAgentDir();
   const sessionId = sessionManager.getSessionId();
+  const leafId = sessionManager.getLeafId();
   const settings = release.settings(pi, cwd);
 
   return {
@@ -34,6 +36,7 @@ export function createHost(session: PiSession, ctx: ExtensionContext, parent?: P
     toolbox: new PiToolbox(session, ctx, settings, parent),
     models: createModels(session, ctx, settings),
     contextFiles: (directory) => loadProjectContextFiles({ cwd: directory, agentDir }),
+    conversation: () => parentConversation(ctx, session.hooks, leafId),
     askToSpend: (question, signal) => askToSpend(session, ctx, question, signal),
     append(type, data) {
       // Pi also makes a replaced session's `pi` throw.

@@ -62,6 +62,8 @@ export interface Tool extends ToolSpec {
   builtin: boolean;
   /** The file or folder that a call means. May throw. */
   target?(args: unknown, cwd: string): string | undefined;
+  /** For a search: the lines of its output that are hits, and whether it stopped at a limit. */
+  hitsOf?(output: string): { lines: string[]; cut: boolean };
   /** Passes the session's guards. A failed or denied call is an outcome; a rejection means that the call was not made. */
   call(args: unknown, caller: Caller): Promise<ToolOutcome>;
   /** Asks the guards about a call without making it. May throw. */

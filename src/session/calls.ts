@@ -1,13 +1,10 @@
-import { resolve } from "node:path";
 import type { DiscoveryGlobal } from "@earendil-works/pi-codemode/discovery";
 import { messageOf } from "../base/errors.ts";
 import type { RunServices } from "../children/child.ts";
 import { Children } from "../children/children.ts";
 import { classifyTool } from "../classify/tool.ts";
-import type { AskName, CallName, SpawnCall, TreeDiffCall, WorkflowCall } from "../engine/protocol.ts";
+import type { AskName, CallName, MergeCall, SpawnCall, TreeDiffCall, WorkflowCall } from "../engine/protocol.ts";
 import { queryFleet } from "../fleet/query.ts";
-import { treeDiff } from "../git/tree-diff.ts";
-import type { Journal } from "../store/journal.ts";
 import { allTools, answerLookup } from "../tools/discovery.ts";
 import { Models } from "../tools/models.ts";
 import { OfferedTools } from "../tools/offered.ts";
@@ -15,15 +12,16 @@ import { SnippetTools } from "../tools/snippet-tools.ts";
 import { TreeLock } from "../workflows/tree-lock.ts";
 import { Workflows } from "../workflows/workflows.ts";
 import type { Bindings } from "./console-values.ts";
+import { gitDiff, markStageStart, stageDiffs } from "./diffs.ts";
+import { answerMerge } from "./merge-call.ts";
 import type { Shared } from "./run-request.ts";
+import { SnippetCalls } from "./snippet-calls.ts";
 import { readStore } from "./stored-values.ts";
 
 export interface CallsSetup {
   services: RunServices;
   shared: Shared;
-  journal: Journal;
   bindings: Bindings | undefined;
-  onJournalError(error: unknown): void;
   /** Fails the run. */
   halt(reason: string): void;
 }
@@ -43,24 +41,25 @@ export class Calls {
   readonly tree: TreeLock;
   readonly #setup: CallsSetup;
   readonly #tools: SnippetTools;
+  readonly #snippetCalls: SnippetCalls;
   readonly #models: Models;
   #stored: Map<string, unknown> | undefined;
 
   constructor(setup: CallsSetup) {
-    const { services, shared, journal, onJournalError, halt } = setup;
-    const { host, config, places, state, calls, limits } = services;
+    const { services, shared, halt } = setup;
+    const { host, config, places, state, calls, limits, history } = services;
     const tree = new TreeLock(shared.tree);
     this.#setup = setup;
     this.tree = tree;
     this.#models = new Models(host.models.catalog, limits.budget);
     this.#tools = new SnippetTools(new OfferedTools(calls.grant, classifyTool(services, this.#models)), calls, config);
-    this.workflows = new Workflows({ state, config, places, tree, onJournalError });
+    this.#snippetCalls = new SnippetCalls(this.#tools, services);
+    this.workflows = new Workflows({ state, config, places, tree, history });
     this.children = new Children({
       services,
       slots: shared.childSlots,
       tree,
       workflows: this.workflows,
-      journal,
       halt,
     });
   }
@@ -89,11 +88,20 @@ export class Calls {
       case "spawn":
         return this.children.spawn(call.args as SpawnCall, call.controller, call.refine);
       case "tool":
-        return this.#tools.call(String(name), args ?? {}, signal);
+        return this.#snippetCalls.call(String(name), args ?? {}, signal);
       case "workflow":
         return this.#workflowStep(call.args as WorkflowCall, signal);
       case "treeDiff":
-        return this.#treeDiff(call.args as TreeDiffCall, signal);
+        return stageDiffs(
+          call.args as TreeDiffCall,
+          this.workflows.find((call.args as TreeDiffCall).stage),
+          services,
+          signal,
+        );
+      case "gitDiff":
+        return gitDiff(call.args, services, signal);
+      case "merge":
+        return this.#merge(call.args as MergeCall, signal);
       case "discover":
         return answerLookup(this.#tools.offered, method as DiscoveryGlobal, args, signal);
       case "models":
@@ -110,7 +118,10 @@ export class Calls {
 
   async #workflowStep(call: WorkflowCall, signal: AbortSignal): Promise<unknown> {
     try {
-      return await this.workflows.step(call, signal);
+      const answer = await this.workflows.step(call, signal);
+      const stage = call.step === "hold" && this.workflows.find(call.stage);
+      if (stage && call.step === "hold") await markStageStart(stage, call.cwd, this.#setup.services);
+      return answer;
     } catch (error) {
       // The snippet gets this as a value, and may never look at it.
       if (call.step === "open")
@@ -119,24 +130,9 @@ export class Calls {
     }
   }
 
-  async #treeDiff({ base, cwd, stage, point }: TreeDiffCall, signal: AbortSignal): Promise<string> {
-    const { host, state, calls } = this.#setup.services;
-    const directory = resolve(host.cwd, base, cwd);
-    const caller = calls.caller(signal);
-    const now = await treeDiff(
-      directory,
-      async (path) => "versions" in (await calls.show(path, [], caller)),
-      () => calls.grant.mayRunPrograms(caller),
+  #merge(call: MergeCall, signal: AbortSignal): Promise<unknown> {
+    return this.tree.alone(this.workflows.find(call.stage), signal, () =>
+      answerMerge(call, this.#setup.services, this.children.earlier, this.#snippetCalls, signal),
     );
-    if (now === undefined) {
-      state.note("treeDiff", `${directory} is not in a git repository, so ctx.treeDiffs is empty.`);
-      return "";
-    }
-    // By now a replayed stage's tree has later stages' edits too, which would change the prompts that quote its diff.
-    const journals = [this.#setup.journal, this.workflows.find(stage)?.workflow.journal].flatMap((each) => each ?? []);
-    const tree = `${stage.id} ${point}`;
-    const [diff = now] = journals.flatMap((each) => each.earlierTree(tree, now) ?? []);
-    for (const each of journals) each.keepTree(tree, diff);
-    return diff;
   }
 }

@@ -1,27 +1,29 @@
-import { join } from "node:path";
-import type { RunState } from "../state/run-state.ts";
-import type { Journal } from "../store/journal.ts";
-import { isGoing } from "../store/owner.ts";
-import { type Places, RUN_FILES } from "../store/paths.ts";
+import { messageOf } from "../base/errors.ts";
+import type { RunServices } from "../children/child.ts";
+import { recoverPatches } from "../fleet/recover.ts";
 import { findRun } from "../store/read-records.ts";
-import { isSettled } from "../store/records.ts";
 import type { RunRequest } from "./run-request.ts";
 
-/** Gives a run an earlier one's journal, and its code if the request has none. Throws if that one cannot be resumed. */
-export async function inherit(
+/** Gives a run the work of an earlier one and of its other resumes, and its code if the request has none. Throws if that cannot be resumed. */
+export async function takeUpRun(
   id: string,
   request: RunRequest,
-  state: RunState,
-  places: Places,
-  journal: Journal,
+  { state, places, history }: RunServices,
 ): Promise<void> {
   const { run } = state;
   const earlier = await findRun(places, id);
-  if (!isSettled(earlier) && isGoing(earlier, earlier.id))
-    throw new Error(`Run ${earlier.id} is still going; resuming it now would pay for its children twice.`);
   if (earlier.cwd !== run.cwd) throw new Error(`Run ${earlier.id} worked in ${earlier.cwd}. Resume it from there.`);
-  const { code, file, args, bindings, label } = earlier;
-  if (!request.source) state.update({ code, file, args, bindings, label: request.label ? run.label : label });
-  run.resumedFrom = earlier.id;
-  await journal.inherit(join(places.runs, earlier.id, RUN_FILES.journal));
+  const { code, file, args, bindings, label, effects, firstRun = earlier.id } = earlier;
+  state.update({
+    resumedFrom: earlier.id,
+    firstRun,
+    bindings: request.source && !request.source.file ? undefined : bindings,
+  });
+  if (!request.source) state.update({ code, file, args, label: request.label ? run.label : label });
+  await history.join(firstRun);
+  // A worktree child that was killed goes on from its changes, which are a patch only once somebody has saved them.
+  await recoverPatches(places, (error) =>
+    state.note("recovery", `A killed child's worktree could not be saved: ${messageOf(error)}`),
+  );
+  if (effects) state.log(`Resuming runs the snippet again, and so repeats its own calls of ${effects.join(", ")}.`);
 }

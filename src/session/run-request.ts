@@ -8,6 +8,7 @@ import type { Explained } from "../compile/explain-error.ts";
 import type { OutputItem } from "../engine/protocol.ts";
 import type { ThreadPool } from "../engine/thread-pool.ts";
 import type { Fleet } from "../fleet/fleet.ts";
+import type { FileStates } from "../reuse/file-states.ts";
 import type { Denial } from "../snippet-api/types.ts";
 import type { RunEvent, RunState } from "../state/run-state.ts";
 import type { Places } from "../store/paths.ts";
@@ -51,6 +52,7 @@ export interface Shared {
   paces: Paces;
   outages: Outages;
   consent: Consent;
+  fileStates: FileStates;
   budgets: Budgets;
   promptCache: PromptCache;
   openFleet(): Fleet;

@@ -12,10 +12,11 @@ import { loadConfig } from "../config/load.ts";
 import type { Done } from "../engine/protocol.ts";
 import type { LiveRun } from "../fleet/fleet.ts";
 import type { Host } from "../ports.ts";
+import { History } from "../reuse/history.ts";
 import { noUsage } from "../snippet-api/usage.ts";
 import { RunState } from "../state/run-state.ts";
 import { Audit } from "../store/audit.ts";
-import { Journal } from "../store/journal.ts";
+import { Journal, journalPath } from "../store/journal.ts";
 import { ownRuns, SELF } from "../store/owner.ts";
 import { RUN_FILES } from "../store/paths.ts";
 import { countChildren } from "../store/records.ts";
@@ -27,7 +28,7 @@ import { Execution } from "./execution.ts";
 import { ledger } from "./listeners/ledger.ts";
 import { RecordFiles } from "./listeners/record-files.ts";
 import { type Prepared, prepare } from "./prepare.ts";
-import { inherit } from "./resume.ts";
+import { takeUpRun } from "./resume.ts";
 import type { Report, RunHandle, RunRequest, Shared } from "./run-request.ts";
 import { writeStore } from "./stored-values.ts";
 
@@ -72,7 +73,6 @@ export class Run implements RunHandle, LiveRun {
   /** What to undo when the run has ended, last first. */
   readonly #cleanups: (() => unknown)[] = [];
   #ending: Ending | undefined;
-  #journalError: string | undefined;
   #audit: Audit | undefined;
   #prepared: Prepared | undefined;
   #calls: Calls | undefined;
@@ -87,7 +87,7 @@ export class Run implements RunHandle, LiveRun {
     this.id = this.state.run.id;
     this.#folder = join(shared.places.runs, this.id);
     this.#records = new RecordFiles(this.state, shared.places);
-    this.#journal = new Journal(join(this.#folder, RUN_FILES.journal), this.#onJournalError);
+    this.#journal = new Journal(journalPath(shared.places, this.id));
     this.state.listen(this.#records);
     this.state.listen(ledger(this.state, host));
     this.done = this.#live().finally(onEnd);
@@ -115,10 +115,6 @@ export class Run implements RunHandle, LiveRun {
   }
 
   readonly #halt = (message: string): void => this.#end({ status: "failed", error: { message } });
-
-  readonly #onJournalError = (error: unknown): void => {
-    this.#journalError ??= messageOf(error);
-  };
 
   /** Every way to end meets here, and the first one counts. No request starts once this has returned. */
   #end(ending: Ending): void {
@@ -171,7 +167,12 @@ export class Run implements RunHandle, LiveRun {
     this.#audit = audit;
     const limits = { budget: shared.budgets.open(state, config, host), paces, outages };
     const grant = new Grant({ by, toolbox: host.toolbox, config, consent, revoked: signal });
+    // The snippet's own file is left out, so that mending a typo in it outdates no child.
+    const history = new History(places, state, this.#journal, shared.fileStates, () =>
+      [host.agentDir, run.file ?? []].flat(),
+    );
     const services = {
+      history,
       host,
       config,
       places,
@@ -180,7 +181,7 @@ export class Run implements RunHandle, LiveRun {
       promptCache: shared.promptCache,
       calls: new ToolCalls(grant, state, audit, limits.budget),
     };
-    if (request.resume !== undefined) await inherit(request.resume, request, state, places, this.#journal);
+    if (request.resume !== undefined) await takeUpRun(request.resume, request, services);
 
     try {
       this.#prepared = await prepare(request, services);
@@ -213,14 +214,17 @@ export class Run implements RunHandle, LiveRun {
     const calls = new Calls({
       services,
       shared,
-      journal: this.#journal,
       bindings,
       halt,
-      onJournalError: this.#onJournalError,
     });
     this.#calls = calls;
     const onDone = (done: Done): void => this.#end({ status: done.error ? "failed" : "completed", done });
     this.#execution = new Execution(start, { threads, thread, calls, state, halt, onDone });
+  }
+
+  #whyNoResume(): string | undefined {
+    if (this.#journal.error !== undefined) return messageOf(this.#journal.error);
+    return existsSync(join(this.#folder, RUN_FILES.record)) ? undefined : "its record is missing";
   }
 
   async #finish(ending: Ending): Promise<Report> {
@@ -258,7 +262,12 @@ export class Run implements RunHandle, LiveRun {
     const bound = (text: string | undefined): string | undefined => text && clipMiddle(text, LIMITS.recordOutputBytes);
     const json = error ? undefined : done?.json;
     const settled = { status, paused: undefined, asking: undefined, endedAt: Date.now() };
-    await this.#records.close({ ...settled, result: bound(json), error: bound(error?.message) });
+    await this.#records.close({
+      ...settled,
+      result: bound(json),
+      notOk: (json?.startsWith("{") && JSON.parse(json).ok === false) || undefined,
+      error: bound(error?.message),
+    });
     return {
       run,
       children,
@@ -270,8 +279,7 @@ export class Run implements RunHandle, LiveRun {
       abandoned: ending.status === "completed" ? children.filter((child) => child.error === stopped.message) : [],
       notes: [...state.notes.values()],
       denied: state.denied,
-      journalError:
-        this.#journalError ?? (existsSync(join(this.#folder, RUN_FILES.record)) ? undefined : "its record is missing"),
+      journalError: this.#whyNoResume(),
       maxOutputTokens: this.#prepared?.maxOutputTokens,
     };
   }

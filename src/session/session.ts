@@ -7,6 +7,7 @@ import { ChildSlots } from "../children/child-slots.ts";
 import { ThreadPool } from "../engine/thread-pool.ts";
 import { Fleet } from "../fleet/fleet.ts";
 import type { Host } from "../ports.ts";
+import { FileStates } from "../reuse/file-states.ts";
 import { type Places, places } from "../store/paths.ts";
 import { newTreeLock } from "../workflows/tree-lock.ts";
 import { Run } from "./run.ts";
@@ -23,6 +24,7 @@ export class Session implements Shared {
   readonly outages = new Outages();
   readonly budgets = new Budgets();
   readonly promptCache = new PromptCache();
+  readonly fileStates = new FileStates();
   readonly consent = { node: false };
   /** The runs that have not ended. */
   readonly runs = new Set<Run>();

@@ -2,6 +2,8 @@
 import type { z as zod } from "zod";
 import type {
   Classification,
+  GitDiff,
+  MergeResult,
   SpawnOptions,
   SpawnResult,
   WorkflowOptions,
@@ -19,6 +21,10 @@ declare global {
   function spawn<T = any>(options: SpawnOptions<T>): Promise<SpawnResult<T>>;
   /** Never rejects. */
   function runWorkflow(spec: WorkflowSpec, options?: WorkflowOptions): Promise<WorkflowResult>;
+  /** Applies worktree children's patches to the user's tree, in order. Takes spawn results, run ids or stage outcomes. A patch that breaks `check`, a shell command, is taken out again. */
+  function merge(results: unknown, options?: { check?: string }): Promise<MergeResult>;
+  /** The working tree against a commit, HEAD by default, with new files. */
+  function gitDiff(options?: { base?: string }): Promise<GitDiff>;
   /** Progress for the user. The model gets it only when the run fails. */
   function log(...values: unknown[]): void;
   const z: typeof zod;

@@ -32,6 +32,7 @@ export interface ChildOptions<T = unknown> {
   cwd?: string;
   /** Default 15 minutes, not counting waits for a slot or a rate limit. */
   timeoutMs?: number;
+  /** Default 200. The last one asks for the answer. */
   maxTurns?: number;
   maxToolCalls?: number;
   signal?: AbortSignal;
@@ -39,13 +40,20 @@ export interface ChildOptions<T = unknown> {
   includeContextFiles?: boolean;
   /** Reuse an earlier run's answer while all that its child read is unchanged. Read-only built-in tools only. */
   cache?: boolean;
-  /** Work in a private git worktree; the changes come back as `patchPath`. */
+  /** Work in a private copy of the repository. The changes come back as a patch, for `merge`. */
   worktree?: boolean;
+  /**
+   * Go on from a copy of an earlier child's conversation: its result, its `runId`, or "parent" for the session's.
+   * Model, tools, system prompt, directory and worktree are inherited. In a stage, another stage's id.
+   */
+  from?: string | { runId: string };
 }
 
 export interface SpawnOptions<T = unknown> extends ChildOptions<T> {
-  /** The whole task: a child sees nothing of the conversation. */
+  /** The whole task: without `from`, a child sees nothing of the conversation. */
   prompt: string;
+  /** Put into the first message, text with line numbers and images as images. It saves the child a turn. */
+  files?: string[];
 }
 
 /** crashed: bad options or a provider failure. aborted: cancelled, timed out or past a limit. */
@@ -56,9 +64,11 @@ export interface Provenance {
   replayed?: true;
   /** Taken from the cache, at no cost. */
   cached?: true;
-  /** With `worktree`: a patch for `git apply`, absent when nothing changed. */
+  /** With `worktree`: a patch for `merge` or `git apply`, absent when nothing changed. */
   patchPath?: string;
   changedFiles?: string[];
+  /** With `worktree`: a folder with what the child made in ignored paths. */
+  keptPath?: string;
 }
 
 /** A tool call that the user's guards did not allow. */
@@ -74,6 +84,10 @@ export interface ChildFacts extends Provenance {
   runId: string;
   /** The last message; for a valid answer to a schema, its JSON. */
   text: string;
+  /** What it wrote before its last message, if it failed or if that is the longer part. */
+  earlierText?: string;
+  /** How many tool results were dropped to fit its context, after and before it had seen them. */
+  dropped?: { seen: number; unseen: number };
   /** The model that answered. */
   model: string;
   usage: Usage;
@@ -86,6 +100,8 @@ export interface SpawnSuccess<T = unknown> extends ChildFacts {
   data: T;
   /** Set when the first answer missed the schema: fixed without loss, or by a second try. */
   repaired?: "normalized" | "corrected";
+  /** It answered because `maxTurns` was up, so the answer may be partial. */
+  outOfTurns?: boolean;
 }
 
 export interface SpawnFailure extends ChildFacts {
@@ -101,6 +117,8 @@ export interface StageContext {
   results: Record<string, StageOutcome>;
   /** By `sharesTree` stage: the tree's diff against HEAD, new files included, up to 64 KB. Current inside its gate. */
   treeDiffs: Record<string, string>;
+  /** Likewise, but only what that stage changed. */
+  changes: Record<string, string>;
   cwd: string;
   runDir: string;
 }
@@ -112,6 +130,9 @@ export interface Stage extends ChildOptions {
   id: string;
   /** In a `foreach`, a string gets the item appended. */
   prompt: string | ((ctx: StageContext, item: unknown, index: number) => string | Promise<string>);
+  files?: string[] | ((item: unknown, index: number, ctx: StageContext) => string[] | Promise<string[]>);
+  /** With `foreach`: a count, or below 1 a fraction, of items that may fail. `output` and `data` then hold only the others. */
+  maxFailures?: number;
   /** Default: the previous stage. A failure skips the stages that need it. */
   needs?: string[];
   /** A child per item. `from` implies the need; `pick` defaults to that stage's `data`. */
@@ -128,8 +149,9 @@ export interface Stage extends ChildOptions {
   sharesTree?: boolean;
 }
 
-export interface StageFacts extends Provenance {
-  denied?: Denial[];
+export interface StageFacts extends Provenance, Pick<SpawnSuccess, "denied" | "dropped" | "outOfTurns"> {
+  /** Of its last child. */
+  runId?: string;
   /** Includes what its gate spawned. */
   usage: Usage;
   durationMs: number;
@@ -186,6 +208,43 @@ export interface WorkflowResult {
   runDir: string;
   /** What is wrong with the spec. Nothing ran. */
   error?: string;
+}
+
+export interface MergedPatch {
+  runId: string;
+  agent: string;
+  files: string[];
+  patchPath?: string;
+}
+
+export interface MergeConflict extends MergedPatch {
+  cause: string;
+}
+
+export interface MergeResult {
+  /** Every child succeeded, every patch is in, and the check passes. */
+  ok: boolean;
+  applied: MergedPatch[];
+  /** Left out whole, with their patches kept: those that do not fit, break the check, are denied or are a failed child's. */
+  conflicts: MergeConflict[];
+  /** The output of a check that failed before the merge and still does. */
+  checkOutput?: string;
+  /** Why the merge could not be done. */
+  error?: string;
+}
+
+export interface GitDiff {
+  /** The repository's root, from which the paths start. */
+  root: string;
+  files: {
+    path: string;
+    status: "added" | "modified" | "deleted" | "renamed";
+    from?: string;
+    binary: boolean;
+    diff: string;
+  }[];
+  /** Changed files that a guard keeps back, or that are untracked and look like secrets. */
+  leftOut: { path: string; why: string }[];
 }
 
 /** `route` comes from the user's calibration. Only "auto" may be handled without a person. */

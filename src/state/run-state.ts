@@ -9,7 +9,6 @@ import {
   COUNTED_AS,
   type RunRecord,
   type StageRecord,
-  type TranscriptEvent,
   type WorkflowRecord,
 } from "../store/records.ts";
 import { Labeller } from "./label.ts";
@@ -21,7 +20,6 @@ export type RunEvent =
   | { type: "changed" }
   | { type: "log"; text: string }
   | { type: "child_start" | "child_changed" | "child_end"; child: ChildRecord }
-  | { type: "said"; child: ChildRecord; said: TranscriptEvent }
   | { type: "workflow_changed"; workflow: WorkflowRecord }
   | { type: "stage_start"; stage: StageRecord }
   | { type: "gate_result"; stage: StageRecord; passed: boolean; feedback?: string }
@@ -77,6 +75,12 @@ export class RunState {
   update(change?: Partial<RunRecord>): void {
     Object.assign(this.run, change).changedAt = Date.now();
     this.emit({ type: "changed" });
+  }
+
+  /** Keeps another run's files for as long as this one's. */
+  use(runId: string): void {
+    const { id, uses = [] } = this.run;
+    if (runId !== id && !uses.includes(runId)) this.update({ uses: [...uses, runId] });
   }
 
   log(text: string): void {

@@ -1,124 +1,120 @@
-import { LineFile, readLines } from "../base/files.ts";
-import type { Revision } from "../engine/protocol.ts";
+// A run's journal: which child answers which request, and what the run changed in the tree. docs/formats.md describes the lines.
+import { join } from "node:path";
+import * as z from "zod";
+import { LineFile } from "../base/files.ts";
 import type { SpawnSuccess } from "../snippet-api/types.ts";
+import { readOwnLines } from "./own-lines.ts";
+import { type Places, RUN_FILES } from "./paths.ts";
 
-export interface Finished {
-  /** When the child ended. */
-  at: number;
-  result: SpawnSuccess;
-  /** The repository that its patch applies to. */
-  repository?: string;
-  revision?: Revision;
-  /** It was made in a resumed run. */
-  redone?: boolean;
+const result = z.custom<SpawnSuccess>(
+  (value) => z.object({ ok: z.literal(true), text: z.string(), runId: z.string() }).safeParse(value).success,
+);
+const revision = z.object({ of: z.string(), feedback: z.string() });
+const snapshot = z.object({ snapshot: z.string(), folder: z.string() });
+
+/** A file went from one state to another. `by` is a child's id or names a call of the snippet, and `since` is when that began. */
+const write = z.object({
+  type: z.literal("write"),
+  at: z.number(),
+  by: z.string(),
+  since: z.number(),
+  path: z.string(),
+  before: z.string(),
+  after: z.string(),
+});
+
+const line = z.discriminatedUnion("type", [
+  /** A child takes on a request, which is known by its scope, its key and its occurrence among equal ones. */
+  z.object({ type: z.literal("claim"), at: z.number(), child: z.string(), requests: z.array(z.string()) }),
+  /** `continues` is the child whose conversation it takes up. `base` is the tree before its `sharesTree` stage. */
+  z.object({
+    type: z.literal("start"),
+    child: z.string(),
+    continues: z.string().optional(),
+    revision: revision.optional(),
+    base: snapshot.optional(),
+  }),
+  /** `messages` is the length of its conversation. */
+  z.object({
+    type: z.literal("done"),
+    at: z.number(),
+    result,
+    messages: z.int().optional(),
+    repository: z.string().optional(),
+  }),
+  write,
+  /** Other finished work, such as a label or a diff. With `tree`, it holds while the tree is in that state. */
+  z.object({
+    type: z.literal("value"),
+    at: z.number(),
+    key: z.string(),
+    value: z.unknown(),
+    tree: z.string().optional(),
+  }),
+  /** Another run that shares work with this one. */
+  z.object({ type: z.literal("relative"), run: z.string() }),
+]);
+
+const version1 = z.union([
+  z.object({
+    version: z.literal(1),
+    at: z.number(),
+    key: z.string(),
+    occurrence: z.int(),
+    result,
+    repository: z.string().optional(),
+    revision: revision.optional(),
+  }),
+  z.object({ version: z.literal(1), tree: z.string(), diff: z.string() }),
+]);
+
+export type JournalLine = z.infer<typeof line>;
+export type Version1Line = z.infer<typeof version1>;
+export type Write = z.infer<typeof write>;
+export type Snapshot = z.infer<typeof snapshot>;
+
+export function journalPath(places: Places, runId: string): string {
+  return join(places.runs, runId, RUN_FILES.journal);
 }
 
-/** In place of a tree's name: a child has begun to edit it. */
-const EDITING = "editing";
-
-/** The working tree's diff, as a gate saw it or a `sharesTree` stage left it. */
-interface TreeLine {
-  version: 1;
-  tree: string;
-  diff: string;
+export function readJournal(path: string): (JournalLine | Version1Line)[] {
+  return readOwnLines(path, 2, z.union([line, version1]));
 }
 
-interface Line extends Finished {
-  version: 1;
-  key: string;
-  occurrence: number;
+/** Adds to the journal of a run that has ended. May throw. */
+export function appendToJournal(path: string, lines: JournalLine[]): void {
+  const file = new LineFile(path);
+  try {
+    for (const each of lines) file.append({ version: 2, ...each });
+  } finally {
+    file.close();
+  }
 }
 
-/** One request's place in a journal. */
-export interface Claim {
-  /** The journal has inherited from an earlier one. */
-  resumes: boolean;
-  occurrence: number;
-  earlier: (Finished & { revisedWith?: string }) | undefined;
-  /** Before a child of a `sharesTree` stage starts. */
-  beginEdit(): void;
-  commit(finished: Finished): void;
-  /** After a failure. The next equal request, which is its retry, gets the same place. */
-  release(): void;
-}
-
-/** The children that succeeded, by the content of their request and its occurrence among equal ones. */
+/** The journal of a run that is going. */
 export class Journal {
+  /** Why finished work could not be saved. */
+  error: unknown;
   readonly #file: LineFile;
-  readonly #onError: (error: unknown) => void;
-  readonly #inherited = new Map<string, Line>();
-  readonly #feedback = new Map<string, string>();
-  readonly #trees = new Map<string, string>();
-  readonly #places = new Map<string, { next: number; free: number[] }>();
 
-  constructor(path: string, onError: (error: unknown) => void) {
+  constructor(path: string) {
     this.#file = new LineFile(path);
-    this.#onError = onError;
   }
 
-  /** Copies an earlier journal in, so that this one is whole even if its run is killed before replaying anything. */
-  async inherit(path: string): Promise<void> {
-    await readLines<Line | TreeLine>(path, (line) => {
-      if (line.version > 1) throw new Error(`${path} was written by a newer release. Update pi-subagent-codemode.`);
-      if ("tree" in line) {
-        // Deleted first, so that the map keeps the order of the states.
-        this.#trees.delete(line.tree);
-        this.#trees.set(line.tree, line.diff);
-        this.#write(line);
-        return;
-      }
-      if (typeof line.key !== "string" || line.result?.ok !== true || typeof line.result.text !== "string") return;
-      this.#inherited.set(`${line.key}:${line.occurrence}`, line);
-      if (line.revision) this.#feedback.set(line.revision.of, line.revision.feedback);
-      this.#write(line);
-    });
+  /** Never throws. */
+  write(added: JournalLine): void {
+    try {
+      this.#file.append({ version: 2, ...added });
+    } catch (error) {
+      this.fail(error);
+    }
   }
 
-  claim(key: string): Claim {
-    const places = this.#places.get(key) ?? { next: 0, free: [] };
-    this.#places.set(key, places);
-    const occurrence = places.free.shift() ?? places.next++;
-    const line = this.#inherited.get(`${key}:${occurrence}`);
-    const earlier = line && { ...line, revisedWith: this.#feedback.get(line.result.runId) };
-    return {
-      resumes: this.#inherited.size > 0,
-      occurrence,
-      earlier,
-      beginEdit: () => this.#write({ version: 1, tree: EDITING, diff: "" }),
-      commit: (finished) => {
-        const { at, result, repository, revision, redone } = finished;
-        if (finished !== earlier)
-          this.#write({ at, result, repository, revision, redone, version: 1, key, occurrence });
-      },
-      release: () => void places.free.push(occurrence),
-    };
-  }
-
-  /** The diff that the earlier run saw at this point, unless somebody else has changed the tree since. */
-  earlierTree(tree: string, now: string): string | undefined {
-    const states = [...this.#trees.keys()];
-    const earlier = this.#trees.get(tree);
-    if (earlier === undefined) return undefined;
-    if (states.slice(states.indexOf(tree)).some((state) => state !== EDITING && this.#trees.get(state) === now))
-      return earlier;
-    // An edit that was cut short left no diff to compare with, so it has to do that the changed files still are.
-    const files = earlier.match(/^diff --git .*\n/gm) ?? [];
-    return states.at(-1) === EDITING && files.every((file) => now.includes(file)) ? earlier : undefined;
-  }
-
-  keepTree(tree: string, diff: string): void {
-    if (this.#trees.get(tree) !== diff) this.#write({ version: 1, tree, diff });
-  }
+  readonly fail = (error: unknown): void => {
+    this.error ??= error;
+  };
 
   close(): void {
     this.#file.close();
-  }
-
-  #write(line: Line | TreeLine): void {
-    try {
-      this.#file.append(line);
-    } catch (error) {
-      this.#onError(error);
-    }
   }
 }

@@ -1,6 +1,8 @@
-import { readFileSync } from "node:fs";
+import { readFileSync, statSync } from "node:fs";
 import { hostname } from "node:os";
+import { join } from "node:path";
 import { hasCode } from "../base/errors.ts";
+import { type Places, RUN_FILES } from "./paths.ts";
 
 const OWN_RUNS = Symbol.for("pi-subagent-codemode.runs");
 
@@ -42,8 +44,14 @@ export function isAlive(owner: Owner): boolean {
 export const ownRuns: Set<string> = Reflect.get(globalThis, OWN_RUNS) ?? new Set();
 Reflect.set(globalThis, OWN_RUNS, ownRuns);
 
+/** A run touches its record this often, which is all that a process on another machine can see of it. */
+export const HEARTBEAT_MS = 10_000;
+const SILENCE_MS = 60_000;
+
 /** Whether an unsettled record is still being worked on. On a full disk, one of ours can miss its last write. */
-export function isGoing(owner: Owner, runId: string): boolean {
-  const isOurs = owner.hostPid === SELF.hostPid && owner.hostname === SELF.hostname;
-  return isOurs ? ownRuns.has(runId) : isAlive(owner);
+export function isGoing(places: Places, owner: Owner, runId: string): boolean {
+  if (owner.hostname === undefined || owner.hostname === SELF.hostname)
+    return owner.hostPid === SELF.hostPid && owner.hostStart === SELF.hostStart ? ownRuns.has(runId) : isAlive(owner);
+  const touchedAt = statSync(join(places.runs, runId, RUN_FILES.record), { throwIfNoEntry: false })?.mtimeMs ?? 0;
+  return Date.now() - touchedAt < SILENCE_MS;
 }

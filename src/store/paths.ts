@@ -28,6 +28,7 @@ export const RUN_FILES = {
 } as const;
 
 export const RUN_ID = /^[0-9a-f]{10}$/;
+export const CHILD_ID = /^[0-9a-f]{10}-\d+$/;
 
 /** Ours among the folders of `workflow-runs/`, which other extensions use too. */
 export const WORKFLOW_ID = /^codemode-([0-9a-f]{10})-w\d+$/;

@@ -1,5 +1,5 @@
 import type { EngineName } from "../engine/protocol.ts";
-import type { Denial, FailureKind, Provenance, Usage } from "../snippet-api/types.ts";
+import type { ChildFacts, Denial, FailureKind, Provenance, Usage } from "../snippet-api/types.ts";
 import type { Owner } from "./owner.ts";
 
 // These are stored formats: see docs/formats.md before changing one.
@@ -37,6 +37,8 @@ export interface StageRecord {
   endedAt?: number;
   /** Items of a `foreach` that have no child yet. They count as queued. */
   waiting?: number;
+  /** Items that never got a child. */
+  notStarted?: number;
   kind?: string;
   error?: string;
 }
@@ -47,6 +49,8 @@ export interface WorkflowRecord {
   id: string;
   name: string;
   run: string;
+  /** The first workflow of those that take each other up with `resumeFrom`. */
+  first?: string;
   status: Status;
   startedAt: number;
   endedAt?: number;
@@ -64,6 +68,18 @@ export interface RunRecord extends Owner, Source {
   ownerSession?: string;
   engine?: EngineName;
   resumedFrom?: string;
+  /** The run that it resumes, directly or through others, and that resumes none. */
+  firstRun?: string;
+  /** Other runs whose journals or conversations it needs. They are kept for as long as it is. */
+  uses?: string[];
+  /** The tools with effects that the snippet itself has called. A resume calls them again. */
+  effects?: string[];
+  /** It has left the queue, and goes on beside other runs. */
+  background?: boolean;
+  /** It has run into a budget. */
+  limited?: boolean;
+  /** Its value is an object with `ok: false`. */
+  notOk?: boolean;
   /** The console's values that its code names, each by the run that made it. */
   bindings?: Record<string, string>;
   /** Calls of `classify` that failed. */
@@ -115,6 +131,17 @@ export interface ChildRecord extends Owner, Provenance {
   tool?: string;
   waiting?: "rate limit" | "retry" | "user";
   denied?: Denial[];
+  dropped?: ChildFacts["dropped"];
+  outOfTurns?: boolean;
+  allCallsFailed?: boolean;
+  /** For a replayed or cached child: the one that was paid for, which has the conversation. */
+  origin?: string;
+  /** The child whose unfinished or outdated conversation it took up. */
+  continues?: string;
+  /** The call whose result no longer held, so that finished work could not be replayed. */
+  outdated?: string;
+  /** A later child's patch has taken the place of this one's. */
+  superseded?: boolean;
   /** The repository that `patchPath` applies to. */
   repository?: string;
 }
@@ -124,7 +151,7 @@ export type TranscriptEvent =
   | { type: "call"; id: string; tool: string; text: string }
   | { type: "result"; id: string; tool: string; text: string; isError: boolean };
 
-export type TranscriptLine = TranscriptEvent & { version: 1; child: string; ts: number };
+export type TranscriptLine = TranscriptEvent;
 
 export function countChildren(children: readonly { status: Status }[]): Counts {
   const counts = { queued: 0, running: 0, done: 0, failed: 0 };

@@ -1,39 +1,78 @@
-import { createReadStream } from "node:fs";
+import { statSync } from "node:fs";
 import { join } from "node:path";
-import { unlessMissing } from "../base/errors.ts";
-import { parseLine } from "../base/files.ts";
+import { callsOf } from "../agent/transcript.ts";
+import { readLines } from "../base/files.ts";
+import { clipMiddle } from "../base/text.ts";
+import { LIMITS } from "../config/limits.ts";
+import { type Message, textOf } from "../ports.ts";
+import { type Conversation, conversationPath, readConversation } from "./conversations.ts";
 import { type Places, RUN_FILES } from "./paths.ts";
-import { runIdOf } from "./read-records.ts";
-import type { TranscriptLine } from "./records.ts";
+import { readChild, runIdOf } from "./read-records.ts";
+import type { TranscriptEvent } from "./records.ts";
 
-/** Follows one child through its run's transcript file, whichever process writes it. */
+function eventsOf(message: Message, isPrompt: boolean): TranscriptEvent[] {
+  const text = textOf(message.content);
+  if (message.role === "user") return [{ type: isPrompt ? "prompt" : "steer", text }];
+  if (message.role === "toolResult")
+    return [{ type: "result", id: message.toolCallId, tool: message.toolName, text, isError: message.isError }];
+  const calls = callsOf(message).map(
+    ({ id, name, arguments: args }): TranscriptEvent => ({
+      type: "call",
+      id,
+      tool: name,
+      text: JSON.stringify(args) ?? "",
+    }),
+  );
+  return text === "" ? calls : [{ type: "text", text }, ...calls];
+}
+
+/** A conversation as people read it. */
+export function transcriptOf({ messages, remarks, askedAt }: Conversation): TranscriptEvent[] {
+  const remarksAt = (index: number): TranscriptEvent[] =>
+    remarks.flatMap(({ at, type, text }) => (at === index ? [{ type, text }] : []));
+  return messages.flatMap((message, index) => [
+    ...eventsOf(message, index === 0 || index === askedAt),
+    ...remarksAt(index + 1),
+  ]);
+}
+
+/** Follows what one child says, whichever process runs it. */
 export class TranscriptReader {
-  readonly lines: TranscriptLine[] = [];
-  readonly #path: string;
-  readonly #mark: string;
-  #offset = 0;
+  lines: TranscriptEvent[] = [];
+  readonly #places: Places;
+  readonly #childId: string;
+  readonly #maxBytes: number;
+  #size: number | undefined;
 
-  constructor(places: Places, childId: string) {
-    this.#path = join(places.runs, runIdOf(childId), RUN_FILES.transcripts);
-    this.#mark = `"child":${JSON.stringify(childId)},`;
+  /** Each text is cut to `maxBytes`. */
+  constructor(places: Places, childId: string, maxBytes: number = LIMITS.recordOutputBytes) {
+    this.#places = places;
+    this.#childId = childId;
+    this.#maxBytes = maxBytes;
   }
 
-  /** Reads the whole lines that were added since the last call. Calls must not overlap. */
+  /** Brings `lines` up to date. Calls must not overlap. */
   async read(): Promise<void> {
-    let rest = Buffer.alloc(0);
-    try {
-      for await (const chunk of createReadStream(this.#path, { start: this.#offset, highWaterMark: 1 << 20 })) {
-        const bytes = Buffer.concat([rest, chunk]);
-        const whole = bytes.lastIndexOf("\n") + 1;
-        for (const text of bytes.toString("utf8", 0, whole).split("\n")) {
-          const line = text.slice(0, 100).includes(this.#mark) ? parseLine<TranscriptLine>(text) : undefined;
-          if (typeof line?.text === "string") this.lines.push(line);
-        }
-        this.#offset += whole;
-        rest = bytes.subarray(whole);
-      }
-    } catch (error) {
-      unlessMissing(error);
-    }
+    const places = this.#places;
+    // A replayed or cached child has said nothing itself.
+    const id = readChild(places, this.#childId)?.origin ?? this.#childId;
+    const size = statSync(conversationPath(places, id), { throwIfNoEntry: false })?.size ?? 0;
+    if (size === this.#size) return;
+    this.#size = size;
+    const conversation = readConversation(places, id);
+    const lines = conversation && !conversation.rebuilt ? transcriptOf(conversation) : await this.#readVersion1(id);
+    this.lines = lines.map((line) => ({ ...line, text: clipMiddle(line.text, this.#maxBytes) }));
+  }
+
+  /** Version 1 kept one file of events for a whole run. */
+  async #readVersion1(id: string): Promise<TranscriptEvent[]> {
+    const lines: TranscriptEvent[] = [];
+    const path = join(this.#places.runs, runIdOf(id), RUN_FILES.transcripts);
+    await readLines<TranscriptEvent>(
+      path,
+      (line) => typeof line.text === "string" && lines.push(line),
+      `"child":${JSON.stringify(id)},`,
+    );
+    return lines;
   }
 }

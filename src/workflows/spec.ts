@@ -1,9 +1,10 @@
 import * as z from "zod";
 import { nearest } from "../base/text.ts";
 import { validate } from "../base/validate.ts";
-import { childOptions } from "../children/options.ts";
+import { childOptions } from "../config/child-options.ts";
 import { LIMITS } from "../config/limits.ts";
 import { FUNCTION_MARK } from "../engine/protocol.ts";
+import { CHILD_ID } from "../store/paths.ts";
 
 const [MARK = ""] = Object.keys(FUNCTION_MARK);
 const aFunction = z.custom(
@@ -25,7 +26,9 @@ const stageShape = z.strictObject({
   maxGateAttempts: z.int().min(1).optional(),
   retries: z.int().min(0).optional(),
   sharesTree: z.boolean().optional(),
+  maxFailures: z.number().min(0).optional(),
   ...childOptions.shape,
+  files: z.union([childOptions.shape.files.unwrap(), aFunction], "expected an array of paths or a function").optional(),
 });
 
 const specShape = z.strictObject({
@@ -65,13 +68,21 @@ export function checkSpec(given: unknown): Graph {
   const spec = validate(specShape, given, BAD);
   const ids = new Set(spec.stages.map(({ id }) => id));
   const seen = new Set<string>();
-  const stages = spec.stages.map(({ id, needs, foreach, sharesTree, worktree }, index) => {
+  const stages = spec.stages.map(({ id, needs, foreach, from, maxFailures, sharesTree, worktree }, index) => {
     const fail = (problem: string): Error => new Error(`${BAD}: stages[${index}] ("${id}") ${problem}.`);
     if (seen.has(id)) throw fail("has a duplicate id");
     seen.add(id);
     if (sharesTree && worktree) throw fail("cannot have both sharesTree and worktree");
+    if (maxFailures !== undefined && !foreach) throw fail("has maxFailures, which needs foreach");
+    const isOutside = from === undefined || (!ids.has(from) && (from === "parent" || CHILD_ID.test(from)));
     const previous = index > 0 ? spec.stages.slice(index - 1, index).map((stage) => stage.id) : [];
-    const all = [...new Set([...(needs ?? previous), ...(foreach && "from" in foreach ? [foreach.from] : [])])];
+    const all = [
+      ...new Set([
+        ...(needs ?? previous),
+        ...(foreach && "from" in foreach ? [foreach.from] : []),
+        ...(isOutside ? [] : [from]),
+      ]),
+    ];
     const unknown = all.find((need) => !ids.has(need));
     if (unknown === undefined) return { id, needs: all };
     const meant = nearest(unknown, [...ids]);

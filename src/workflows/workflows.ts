@@ -4,8 +4,9 @@ import { readJson } from "../base/files.ts";
 import { clip } from "../base/text.ts";
 import type { Config } from "../config/settings.ts";
 import type { StageRef, WorkflowCall, WorkflowPlan } from "../engine/protocol.ts";
+import { type History, Scope } from "../reuse/history.ts";
 import type { RunState } from "../state/run-state.ts";
-import { Journal } from "../store/journal.ts";
+import type { Snapshot } from "../store/journal.ts";
 import { type Places, RUN_FILES, WORKFLOW_ID } from "../store/paths.ts";
 import { isSettled, type StageRecord, type Status, type WorkflowRecord } from "../store/records.ts";
 import { checkOptions, checkSpec } from "./spec.ts";
@@ -14,7 +15,7 @@ import type { Place, TreeLock } from "./tree-lock.ts";
 export interface Workflow {
   record: WorkflowRecord;
   stages: Map<string, LiveStage>;
-  journal: Journal;
+  scope: Scope;
   tokenBudget: number;
   /** What its children have used, with those that its gates spawned. */
   tokens: number;
@@ -26,11 +27,16 @@ export interface LiveStage extends Place {
   record: StageRecord;
   /** Its position in the run's stages. */
   index: number;
+  /** The children that have worked for it or for its gates. */
+  writers: Set<string>;
+  /** For a `sharesTree` stage: the tree before it. If `resumed`, that was in an earlier run. */
+  base?: Snapshot;
+  resumed?: boolean;
 }
 
-/** The workflow of a stage and those around it, nearest first. */
-export function workflowsAround(stage: LiveStage | undefined): Workflow[] {
-  return stage ? [stage.workflow, ...workflowsAround(stage.parent)] : [];
+/** A stage and those around it, nearest first. */
+export function stagesAround(stage: LiveStage | undefined): LiveStage[] {
+  return stage ? [stage, ...stagesAround(stage.parent)] : [];
 }
 
 export interface WorkflowsSetup {
@@ -38,7 +44,7 @@ export interface WorkflowsSetup {
   config: Config;
   places: Places;
   tree: TreeLock;
-  onJournalError(error: unknown): void;
+  history: History;
 }
 
 /** The host's side of a run's workflows: it checks their specs, and keeps their state, budgets and locks. The guest schedules. */
@@ -92,7 +98,7 @@ export class Workflows {
   }
 
   async #open(spec: unknown, given: unknown, parent: LiveStage | undefined): Promise<WorkflowPlan> {
-    const { state, config, places, onJournalError } = this.#setup;
+    const { state, config, places, history } = this.#setup;
     const { run } = state;
     const graph = checkSpec(spec);
     const options = checkOptions(given);
@@ -102,20 +108,34 @@ export class Workflows {
 
     const id = `codemode-${run.id}-w${++this.#opened}`;
     const runDir = join(places.workflows, id);
-    const journal = new Journal(join(runDir, RUN_FILES.journal), onJournalError);
-    if (options.resumeFrom !== undefined) await journal.inherit(this.#earlierJournal(options.resumeFrom));
+    const first = options.resumeFrom === undefined ? undefined : await this.#takeUp(options.resumeFrom);
     const stages = graph.stages.map(
       (stage): StageRecord => ({ workflow: id, workflowName: clip(graph.name, 200), ...stage, status: "queued" }),
     );
     const workflow: Workflow = {
-      record: { version: 1, id, name: graph.name, run: run.id, status: "running", startedAt: Date.now(), stages },
+      record: {
+        version: 1,
+        id,
+        name: graph.name,
+        run: run.id,
+        first,
+        status: "running",
+        startedAt: Date.now(),
+        stages,
+      },
       stages: new Map(),
-      journal,
+      scope: new Scope(first ?? id, history.changes.now()),
       tokenBudget: graph.tokenBudget ?? Number.POSITIVE_INFINITY,
       tokens: 0,
     };
     for (const record of stages)
-      workflow.stages.set(record.id, { parent, workflow, record, index: run.stages.push(record) - 1 });
+      workflow.stages.set(record.id, {
+        parent,
+        workflow,
+        record,
+        writers: new Set(),
+        index: run.stages.push(record) - 1,
+      });
     this.#all.set(id, workflow);
     this.#changed(workflow);
     // The snippet is about to be given the folder's path.
@@ -124,12 +144,18 @@ export class Workflows {
     return { id, runDir, cwd, concurrency, needs: stages.map(({ needs }) => needs) };
   }
 
-  /** Only the folder's name is used, so a snippet cannot make the host read anywhere else. */
-  #earlierJournal(runDir: string): string {
-    const folder = join(this.#setup.places.workflows, basename(runDir));
-    if (WORKFLOW_ID.test(basename(runDir)) && readJson(join(folder, RUN_FILES.workflow)))
-      return join(folder, RUN_FILES.journal);
-    throw new Error(`Bad workflow options: resumeFrom "${runDir}" is not the runDir of an earlier workflow.`);
+  /** Resolves to the first workflow of the line that `runDir` is in. Only the folder's name is used, so that a snippet cannot make the host read elsewhere. */
+  async #takeUp(runDir: string): Promise<string> {
+    const { places, history } = this.#setup;
+    const id = basename(runDir);
+    const earlier =
+      WORKFLOW_ID.test(id) && (readJson(join(places.workflows, id, RUN_FILES.workflow)) as WorkflowRecord | undefined);
+    if (!earlier)
+      throw new Error(`Bad workflow options: resumeFrom "${runDir}" is not the runDir of an earlier workflow.`);
+    const { first = id } = earlier;
+    await history.join(WORKFLOW_ID.exec(first)?.[1] as string);
+    await history.joinVersion1Workflow(first);
+    return first;
   }
 
   #changed({ record }: Workflow): void {
@@ -154,6 +180,7 @@ export class Workflows {
     const stopped = failure?.kind === "aborted" || failure?.kind === "skipped";
     const status: Status = !failure ? "completed" : stopped ? "aborted" : "failed";
     this.#setup.tree.release(stage);
+    record.notStarted = record.waiting;
     this.#setWaiting(record, 0);
     Object.assign(record, failure, { status, endedAt: Date.now() });
     this.#setup.state.emit({ type: "stage_end", workflow: workflow.record, stage: record, outcome });
@@ -163,7 +190,6 @@ export class Workflows {
   async #close(workflow: Workflow, status?: Status): Promise<void> {
     const ok = workflow.record.stages.every((stage) => stage.status === "completed");
     Object.assign(workflow.record, { status: status ?? (ok ? "completed" : "failed"), endedAt: Date.now() });
-    workflow.journal.close();
     this.#changed(workflow);
     await this.#setup.state.flush();
   }

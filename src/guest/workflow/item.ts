@@ -1,6 +1,13 @@
 import { messageOf } from "../../base/errors.ts";
 import type { Revision, SpawnReply } from "../../engine/protocol.ts";
-import type { Stage, StageFailure, StageOutcome, StageSuccess } from "../../snippet-api/types.ts";
+import type {
+  SpawnOptions,
+  SpawnSuccess,
+  Stage,
+  StageFailure,
+  StageOutcome,
+  StageSuccess,
+} from "../../snippet-api/types.ts";
 import { noUsage } from "../../snippet-api/usage.ts";
 import { show } from "../json-form.ts";
 import type { Scope } from "../scope.ts";
@@ -10,6 +17,14 @@ import { callBack, cancelled, type Flow, failure, notify } from "./state.ts";
 export interface Item {
   value: unknown;
   index: number;
+}
+
+/** What the items of a `sharesTree` stage share. */
+export interface Edits {
+  /** Brings `ctx.treeDiffs` and `ctx.changes` up to date. `point` names this moment of the stage across resumed runs. */
+  readDiff(point: string): Promise<void>;
+  /** When its latest child ended. */
+  lastAt: number;
 }
 
 /** Neither field is set when the gate passes. */
@@ -24,9 +39,22 @@ export async function runItem(
   stage: Stage,
   scope: Scope,
   item: Item | undefined,
-  beforeGate?: (point: string) => Promise<void>,
+  edits?: Edits,
 ): Promise<StageOutcome> {
-  const { id, prompt, needs, foreach, gate, maxGateAttempts, retries, sharesTree, ...options } = stage;
+  const {
+    id,
+    prompt,
+    needs,
+    foreach,
+    gate,
+    maxGateAttempts,
+    retries,
+    maxFailures,
+    sharesTree,
+    files,
+    from,
+    ...options
+  } = stage;
   const started = Date.now();
   const usage = noUsage();
   scope.usage = usage;
@@ -36,11 +64,26 @@ export async function runItem(
   const finish = (verdict: { ok: true } | StageFailure): StageOutcome => {
     const facts = { usage: { ...usage }, durationMs: Date.now() - started, attempts };
     if (!last) return { ...verdict, ...facts } as StageOutcome;
-    const { text, data, denied, replayed, cached, patchPath, changedFiles } = { data: undefined, ...last.result };
-    const kept = Object.entries({ data, denied, replayed, cached, patchPath, changedFiles }).filter(
-      ([, value]) => value !== undefined,
-    );
-    return { ...verdict, output: text, ...Object.fromEntries(kept), ...facts };
+    const { text, data, runId, denied, dropped, outOfTurns, replayed, cached, patchPath, changedFiles, keptPath } =
+      last.result as SpawnSuccess;
+    const kept = Object.entries({
+      data,
+      runId,
+      denied,
+      dropped,
+      outOfTurns,
+      replayed,
+      cached,
+      patchPath,
+      changedFiles,
+      keptPath,
+    });
+    return {
+      ...verdict,
+      output: text,
+      ...Object.fromEntries(kept.filter(([, value]) => value !== undefined)),
+      ...facts,
+    };
   };
 
   const refusal = (): StageFailure | undefined => {
@@ -49,15 +92,12 @@ export async function runItem(
   };
 
   /** Resolves to why no answer came, or leaves the answer in `last`. */
-  const answer = async (text: string, revision?: Revision): Promise<StageFailure | undefined> => {
-    const send = prepareChild({ ...options, prompt: text, text: true }, scope);
-    const more = {
-      own: true,
-      base: flow.ctx.cwd,
-      edits: sharesTree,
-      revision,
-      revises: options.worktree ? last?.origin : undefined,
-    };
+  const answer = async (
+    ask: Pick<SpawnOptions, "prompt" | "from" | "files">,
+    revision?: Revision,
+  ): Promise<StageFailure | undefined> => {
+    const send = prepareChild({ ...options, ...ask, text: true }, scope);
+    const more = { own: true, base: flow.ctx.cwd, revision };
     for (let left = retries ?? 0; ; left--) {
       const reply = refusal() ?? (await send({ ...more, opensItem: attempts === 0 }));
       if ("overBudget" in reply) return failure("budget_exceeded", reply.overBudget);
@@ -65,8 +105,7 @@ export async function runItem(
       attempts++;
       const { result } = reply;
       last = reply;
-      if (sharesTree) scope.after = Math.max(scope.after, reply.at);
-      if (sharesTree && !reply.firstHand) flow.editedAt = Math.max(flow.editedAt, reply.at);
+      if (edits) edits.lastAt = Math.max(edits.lastAt, reply.at);
       if (result.ok) return undefined;
       if (reply.limited) flow.limit = result.error;
       const worthRetry = !reply.final && (result.kind === "crashed" || result.kind === "empty");
@@ -77,19 +116,26 @@ export async function runItem(
   try {
     const refused = refusal();
     if (refused) return finish(refused);
-    const task = await render(flow, stage, scope, item);
+    let ask: Pick<SpawnOptions, "prompt" | "from" | "files"> = {
+      prompt: await render(flow, stage, scope, item),
+      from: sourceOf(flow, from, item),
+      files:
+        typeof files === "function"
+          ? await callBack(flow, scope, () => files(item?.value, item?.index ?? 0, flow.ctx))
+          : files,
+    };
     let revision: Revision | undefined;
-    for (let round = 1, text = task; ; round++) {
-      const failed = await answer(text, revision);
+    for (let round = 1; ; round++) {
+      const failed = await answer(ask, revision);
       if (failed || !gate) return finish(failed ?? { ok: true });
-      const { origin, revisedWith } = last as SpawnReply;
+      const { origin, revisedWith, wrote, result } = last as SpawnReply;
       const outcome = finish({ ok: true }) as StageSuccess;
       const isFinal = round >= (maxGateAttempts ?? 2);
       // The tree holds a replayed draft's revision by now, so the gate judges that one.
       let ruling: Ruling = { feedback: revisedWith };
       if (revisedWith === undefined || isFinal) {
-        await beforeGate?.(origin);
-        scope.judges = sharesTree ? origin : undefined;
+        await edits?.readDiff(origin);
+        scope.judges = sharesTree || wrote ? origin : undefined;
         ruling = await judge(flow, stage, scope, () => gate(outcome, flow.ctx));
         scope.judges = undefined;
       }
@@ -99,12 +145,21 @@ export async function runItem(
       if (isFinal) {
         return finish(failure("gate_failed", `The gate still objected after attempt ${round}: ${feedback}`));
       }
-      if (sharesTree) revision = { of: origin, feedback };
-      text = `${task}\n\n<your_draft>\n${outcome.output}\n</your_draft>\n\nThe draft was not accepted. Revise it:\n${feedback}`;
+      revision = { of: origin, feedback };
+      ask = { from: result.runId, prompt: `Your answer was not accepted. Revise it:\n${feedback}` };
     }
   } catch (error) {
     return finish(flow.signal?.aborted ? cancelled() : failure("crashed", messageOf(error)));
   }
+}
+
+/** A stage goes on from another stage's child. Where both have a `foreach`, each item goes on from its counterpart. */
+function sourceOf({ ctx }: Flow, from: Stage["from"], item: Item | undefined): Stage["from"] {
+  if (typeof from !== "string" || !Object.hasOwn(ctx.results, from)) return from;
+  const { runId, items } = ctx.results[from] as StageOutcome;
+  const source = runId ?? (item && items?.filter(({ ok }) => ok)[item.index]?.runId);
+  if (source) return source;
+  throw new Error(`from: stage "${from}" has a child for each item, so this one needs a foreach with as many items.`);
 }
 
 async function render(flow: Flow, { prompt }: Stage, scope: Scope, item: Item | undefined): Promise<string> {

@@ -16,8 +16,6 @@ export interface Flow {
   slots: Slots;
   signal: AbortSignal | undefined;
   onProgress: WorkflowOptions["onProgress"];
-  /** When its last edit of the tree ended, of those that answers from before a resume may not have seen. */
-  editedAt: number;
   /** Set once the host has said that a budget of the run is spent. */
   limit?: string;
   step<T>(args: WorkflowCall): Promise<T>;

@@ -23,6 +23,7 @@ function outline(spec: WorkflowSpec): unknown {
     return plainFields({
       ...stage,
       foreach: Array.isArray(foreach) ? [] : isObject(foreach) ? plainFields(foreach) : foreach,
+      from: (stage.from as { runId?: string } | undefined)?.runId ?? stage.from,
       outputSchema: stage.outputSchema && {},
       signal: isSignal(stage.signal) ? undefined : stage.signal,
     });
@@ -50,16 +51,12 @@ export async function runWorkflow(spec: WorkflowSpec, options?: WorkflowOptions)
     id: plan.id,
     usage,
     signal,
-    editedAt: 0,
     slots: new Slots(plan.concurrency),
-    ctx: { results: {}, treeDiffs: {}, cwd: plan.cwd, runDir: plan.runDir },
+    ctx: { results: {}, treeDiffs: {}, changes: {}, cwd: plan.cwd, runDir: plan.runDir },
     onProgress: options?.onProgress,
     step,
   };
-  // A workflow that takes up one of this run does not come after that one's edits, but in its place.
-  const resumed = outer.workflows?.get(options?.resumeFrom ?? "");
-  const after = resumed?.to === outer.after ? resumed.from : outer.after;
-  const base: Scope = { parent: outer, usage, signal, after };
+  const base: Scope = { parent: outer, usage, signal };
   const ends = new Map<string, Promise<End>>();
   for (const [index, stage] of stages.entries()) {
     // The lookup waits a tick, so that a stage may need one that is listed after it.
@@ -72,8 +69,6 @@ export async function runWorkflow(spec: WorkflowSpec, options?: WorkflowOptions)
     );
   }
   const ended = await Promise.all(ends.values());
-  outer.after = Math.max(outer.after, flow.editedAt);
-  outer.workflows = (outer.workflows ?? new Map()).set(plan.runDir, { from: after, to: outer.after });
   await step({ step: "close", workflow: plan.id });
   const outcomes = Object.fromEntries(ended.map(({ id, outcome }) => [id, outcome]));
   return { ok: ended.every(({ outcome }) => outcome.ok), outcomes, usage, runDir: plan.runDir };
@@ -82,22 +77,24 @@ export async function runWorkflow(spec: WorkflowSpec, options?: WorkflowOptions)
 interface End {
   id: string;
   outcome: StageOutcome;
-  after: number;
 }
 
 /** Runs or skips a stage between its two ledger entries. */
 async function track(flow: Flow, base: Scope, stage: Stage, needs: End[]): Promise<End> {
   const { id } = stage;
   const ref = { workflow: flow.id, id };
-  const scope: Scope = { parent: base, stage: ref, after: Math.max(base.after, ...needs.map((need) => need.after)) };
+  const scope: Scope = { parent: base, stage: ref };
   const failed = needs.find((need) => !need.outcome.ok);
   void flow.step({ step: "start", stage: ref });
   notify(flow, { kind: "stage_start", stage: id });
   const outcome = failed
-    ? failure("skipped", `It needs "${failed.id}", which did not succeed.`)
+    ? failure(
+        "skipped",
+        `It needs "${failed.id}", which did not succeed.${failed.outcome.items ? " Give that stage maxFailures to go on with the items that did." : ""}`,
+      )
     : await runStage(flow, stage, scope);
   setOwn(flow.ctx.results, id, outcome);
   void flow.step({ step: "end", stage: ref, outcome: JSON.parse(jsonForm(outcome)) });
   notify(flow, { kind: "stage_end", stage: id, outcome });
-  return { id, outcome, after: scope.after };
+  return { id, outcome };
 }

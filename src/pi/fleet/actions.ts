@@ -1,9 +1,8 @@
 import { readFile } from "node:fs/promises";
 import type { KeyId } from "@mariozechner/pi-tui";
-import { messageOf } from "../../base/errors.ts";
 import type { Fleet } from "../../fleet/fleet.ts";
 import type { Row } from "../../fleet/tree.ts";
-import { applyPatch, checkPatch, isApplied } from "../../git/patch.ts";
+import { applyPatch, checkPatch, isApplied } from "../../git/merge.ts";
 import { isSettled, type RunRecord } from "../../store/records.ts";
 import { currentChild, type Page, patchPage, timelinePage } from "./pages.ts";
 
@@ -40,17 +39,17 @@ function patchActions(row: Row, page: Page | undefined, screen: Screen, readOnly
     const view = async (): Promise<string> => {
       screen.open(patchPage(row, patchPath, await readFile(patchPath, "utf8")));
       if (isApplied(patchPath)) return "This patch has been applied.";
-      return checkPatch(repository, patchPath).then(
-        () => `It applies cleanly to ${repository}.`,
-        (error) => `It does not apply: ${messageOf(error)}`,
-      );
+      const fit = await checkPatch({ repository, patchPath }, { mayRunPrograms: async () => true });
+      return fit.ok ? `It applies cleanly to ${repository}.` : `It does not apply: ${fit.cause}`;
     };
     return [action("ctrl+d", "patch", view)];
   }
   const apply = async (): Promise<string> => {
-    await checkPatch(repository, patchPath);
-    await applyPatch(repository, patchPath);
-    return `Applied to ${repository}.`;
+    const result = await applyPatch(
+      { repository, patchPath },
+      { approve: async () => {}, mayRunPrograms: async () => true },
+    );
+    return result.ok ? `Applied to ${repository}.` : result.cause;
   };
   return readOnly || isApplied(patchPath) ? [] : [action("ctrl+a", "apply", apply)];
 }

@@ -1,10 +1,8 @@
 import { join } from "node:path";
 import { messageOf } from "../../base/errors.ts";
-import { LineFile } from "../../base/files.ts";
-import { clipMiddle } from "../../base/text.ts";
-import { LIMITS } from "../../config/limits.ts";
 import type { Listener, RunEvent, RunState } from "../../state/run-state.ts";
 import { DelayedWriter } from "../../store/delayed-writer.ts";
+import { HEARTBEAT_MS } from "../../store/owner.ts";
 import { type Places, RUN_FILES } from "../../store/paths.ts";
 import type { RunRecord } from "../../store/records.ts";
 
@@ -14,13 +12,13 @@ export class RecordFiles implements Listener {
   readonly #places: Places;
   readonly #path: string;
   readonly #writer: DelayedWriter;
-  readonly #transcripts: LineFile;
+  readonly #heartbeat: NodeJS.Timeout;
 
   constructor(state: RunState, places: Places) {
     this.#run = state.run;
     this.#places = places;
     this.#path = join(places.runs, state.run.id, RUN_FILES.record);
-    this.#transcripts = new LineFile(join(places.runs, state.run.id, RUN_FILES.transcripts));
+    this.#heartbeat = setInterval(() => this.on({ type: "changed" }), HEARTBEAT_MS).unref();
     this.#writer = new DelayedWriter((error) =>
       state.note("records", `Some records could not be saved: ${messageOf(error)}`),
     );
@@ -33,10 +31,7 @@ export class RecordFiles implements Listener {
       this.#writer.save(join(children, `${event.child.runId}.json`), event.child);
     else if (event.type === "workflow_changed")
       this.#writer.save(join(workflows, event.workflow.id, RUN_FILES.workflow), event.workflow);
-    else if (event.type === "said") {
-      const text = clipMiddle(event.said.text, LIMITS.recordOutputBytes);
-      this.#transcripts.append({ version: 1, child: event.child.runId, ts: Date.now(), ...event.said, text });
-    } else if (event.type === "stage_end") {
+    else if (event.type === "stage_end") {
       const { workflow, stage, outcome } = event;
       // An id can be any string, so the number makes the name unique and the rest is only a hint.
       const file = `${workflow.stages.indexOf(stage) + 1}-${stage.id.slice(0, 40).replace(/[^\w-]/g, "_")}.json`;
@@ -50,7 +45,7 @@ export class RecordFiles implements Listener {
 
   /** The run's own record goes last, so that a reader who finds it settled finds its children settled too. */
   async close(end: Partial<RunRecord>): Promise<void> {
-    this.#transcripts.close();
+    clearInterval(this.#heartbeat);
     await this.flush();
     this.#writer.save(this.#path, Object.assign(this.#run, end));
     await this.flush();

@@ -1,4 +1,5 @@
 import { oneLine, plural } from "../../base/text.ts";
+import { isApplied } from "../../git/merge.ts";
 import { costText, tokensText } from "../../snippet-api/usage-text.ts";
 import type { ChildRecord } from "../../store/records.ts";
 import type { Report } from "../run-request.ts";
@@ -36,6 +37,44 @@ function denials({ run, children, denied }: Report): string[] {
   return more > 0 ? [...lines, `And ${plural(more, "other denied call")}.`] : lines;
 }
 
+/** What may make a successful child's answer less than it seems, and why finished work was done again. */
+function caveats(done: ChildRecord[]): string[] {
+  const about = (words: string, applies: (child: ChildRecord) => unknown): string[] => {
+    const some = done.filter(applies);
+    return some.length > 0 ? [`${words}: ${names(some, 4)}.`] : [];
+  };
+  const outdated = done.find((child) => child.outdated)?.outdated;
+  return [
+    ...about("Every tool call failed for", (child) => child.allCallsFailed && !child.denied),
+    ...about("Answered because maxTurns was up, perhaps before finishing", (child) => child.outOfTurns),
+    ...about("Some tool output did not fit the context, and was dropped unseen", (child) => child.dropped?.unseen),
+    ...about("Old tool output was dropped to fit the context", (child) => child.dropped?.unseen === 0),
+    ...about(`Ran again, since what they read or wrote has changed (such as ${outdated})`, (child) => child.outdated),
+  ];
+}
+
+function waitingPatches(children: ChildRecord[]): string[] {
+  const waiting = children.filter(({ patchPath, superseded }) => patchPath && !superseded && !isApplied(patchPath));
+  const [whole, partial] = [true, false].map((ok) =>
+    waiting.filter(({ status }) => (status === "completed") === ok),
+  ) as [ChildRecord[], ChildRecord[]];
+  const ids = whole.length > NAMED ? "results" : JSON.stringify(whole.map(({ runId }) => runId));
+  const how = `await merge(${ids})${whole.length > NAMED ? ", with the spawns' results or run ids," : ""} or ^a in /fleet`;
+  const paths = partial.slice(0, NAMED).map(({ patchPath }) => patchPath);
+  return [
+    ...(whole.length > 0
+      ? [`${plural(whole.length, "patch is", "patches are")} not merged yet. To apply: ${how}.`]
+      : []),
+    ...(partial.length > 0
+      ? [`Saved patches of unfinished children: ${paths.join(", ")}${partial.length > NAMED ? ", …" : ""}`]
+      : []),
+  ];
+}
+
+function repeats({ run: { effects } }: Report): string {
+  return effects ? ` That runs the snippet again, and so repeats its own calls of ${effects.join(", ")}.` : "";
+}
+
 /** What became of a run's children, whatever the snippet made of it. `howToResume` is given the run's id. */
 export function summarize(report: Report, howToResume: (id: string) => string): string[] {
   const { run, children, abandoned, journalError } = report;
@@ -55,15 +94,15 @@ export function summarize(report: Report, howToResume: (id: string) => string): 
   if (abandoned.length > 0)
     lines.push(`Still running when the snippet returned, so stopped: ${names(abandoned)}. Use await on each spawn.`);
   if (report.error && done.length > 0) lines.push(`Finished: ${names(done)}.`);
-  const patches = children.flatMap(({ patchPath, status }) =>
-    patchPath && (report.error || status !== "completed") ? [patchPath] : [],
-  );
-  if (patches.length > 0)
-    lines.push(`Saved patches: ${patches.slice(0, NAMED).join(", ")}${patches.length > NAMED ? ", …" : ""}`);
+  lines.push(...caveats(done), ...waitingPatches(children));
   if (journalError)
     lines.push(`This run cannot be resumed: its files could not be written (${oneLine(journalError, 200)}).`);
+  else if (run.limited)
+    lines.push(
+      `The run hit a limit on spending. Only if the user wants it to go on, ${howToResume(run.id)}.${repeats(report)}`,
+    );
   else if (report.error || failed.length + stages.length > 0)
-    lines.push(`To keep the finished children and run only the rest, ${howToResume(run.id)}.`);
+    lines.push(`To keep the finished children and run only the rest, ${howToResume(run.id)}.${repeats(report)}`);
 
   const free = (["replayed", "cached"] as const).flatMap((how) => {
     const count = done.filter((child) => child[how]).length;

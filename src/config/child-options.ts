@@ -1,6 +1,6 @@
 import * as z from "zod";
-import { LIMITS } from "../config/limits.ts";
-import { THINKING_LEVELS } from "../config/settings.ts";
+import { LIMITS } from "./limits.ts";
+import { THINKING_LEVELS } from "./settings.ts";
 
 /** What `spawn` and a workflow's stage have in common. */
 export const childOptions = z
@@ -21,6 +21,8 @@ export const childOptions = z
     includeContextFiles: z.boolean(),
     cache: z.boolean(),
     worktree: z.boolean(),
+    from: z.string('expected a spawn\'s result, its runId, or "parent"'),
+    files: z.array(z.string().min(1)),
   })
   .partial();
 

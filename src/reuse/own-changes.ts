@@ -1,0 +1,174 @@
+import { randomUUID } from "node:crypto";
+import { yieldToEventLoop } from "../base/event-loop.ts";
+import { pathWithin } from "../base/files.ts";
+import type { Write } from "../store/journal.ts";
+import { type FileStates, listProject, partOfTree } from "./file-states.ts";
+
+const FILES_AT_ONCE = 100;
+
+/** A child, or a call of the snippet, and when it began. */
+export interface Writer {
+  by: string;
+  since: number;
+}
+
+/** A project's files as they were last seen. */
+interface Tree {
+  files: Set<string>;
+  state: bigint;
+}
+
+/** Tells what a run itself changes in the working tree from what anybody else does, and remembers the former. */
+export class OwnChanges {
+  readonly #states: FileStates;
+  readonly #leftOut: () => string[];
+  readonly #save: (write: Write) => void;
+  /** Oldest first. */
+  readonly #byPath = new Map<string, Write[]>();
+  readonly #writers = new Set<string>();
+  readonly #seen = new Map<string, string>();
+  readonly #trees = new Map<string, Tree>();
+  readonly #atWork = new Set<Writer>();
+  /** When the snippet learnt that each writer had ended, in this run. */
+  readonly #reported = new Map<string, number>();
+  #clock = 0;
+
+  /** `leftOut` are files and folders that are no part of any tree, such as our own records. */
+  constructor(states: FileStates, leftOut: () => string[], save: (write: Write) => void) {
+    this.#states = states;
+    this.#leftOut = leftOut;
+    this.#save = save;
+  }
+
+  /** The time, but never twice the same, and never before `after`, which may come from another machine's clock. */
+  now(after = 0): number {
+    this.#clock = Math.max(Date.now(), this.#clock + 0.001, after + 0.001);
+    return this.#clock;
+  }
+
+  /** Takes in a write of an earlier run. */
+  add(write: Write): void {
+    const writes = this.#byPath.get(write.path) ?? [];
+    const before = writes.findLastIndex(({ at }) => at <= write.at);
+    if (writes[before]?.at !== write.at) writes.splice(before + 1, 0, write);
+    this.#byPath.set(write.path, writes);
+    this.#writers.add(write.by);
+  }
+
+  hasWritten(by: string): boolean {
+    return this.#writers.has(by);
+  }
+
+  report(by: string): void {
+    if (!this.#reported.has(by)) this.#reported.set(by, this.now());
+  }
+
+  /** Whether the snippet knew of a write when it asked for some work, although that work had ended before its writer began. */
+  supersedes({ by, since }: Write, workEndedAt: number, askedAt: number): boolean {
+    return since > workEndedAt && (this.#reported.get(by) ?? askedAt) < askedAt;
+  }
+
+  writes(): Write[] {
+    return [...this.#byPath.values()].flat();
+  }
+
+  writtenPaths(): Iterable<string> {
+    return this.#byPath.keys();
+  }
+
+  stateOf(path: string): string {
+    return this.#states.of(path);
+  }
+
+  /** The file's state now, and then before each of the writes since `at` that lead to it without a gap and that `counts` accepts. */
+  statesBackTo(path: string, at: number, counts: (write: Write) => boolean): string[] {
+    const states = [this.stateOf(path)];
+    for (const write of this.#byPath.get(path)?.toReversed() ?? []) {
+      if (write.at <= at) break;
+      if (write.after === states.at(-1) && counts(write)) states.push(write.before);
+    }
+    return states;
+  }
+
+  /** The state of the tree around `cwd`, as it would be without the writes since `at` that `counts` accepts. */
+  treeBackTo(cwd: string, state: string, at: number, counts: (write: Write) => boolean): string {
+    const tree = this.#trees.get(cwd);
+    if (!tree) return state;
+    let undone = BigInt(`0x${state}`);
+    for (const path of this.#byPath.keys()) {
+      const states = tree.files.has(path) ? this.statesBackTo(path, at, counts) : [];
+      if (states.length > 1)
+        undone ^= partOfTree(path, states[0] as string) ^ partOfTree(path, states.at(-1) as string);
+    }
+    return undone.toString(16);
+  }
+
+  /** Runs `work`, and counts what changes meanwhile as the writer's: in the files `paths`, or anywhere in the tree around a directory. */
+  async watch<T>(
+    writer: Writer,
+    where: string[] | string,
+    work: () => Promise<T>,
+  ): Promise<{ value: T; tree?: string }> {
+    const look = async (by: Writer | undefined): Promise<string | undefined> => {
+      if (typeof where === "string") return this.scan(where, by);
+      for (const path of where) this.#observe(path, by);
+      return undefined;
+    };
+    await look(undefined);
+    const own = { ...writer };
+    this.#atWork.add(own);
+    try {
+      const value = await work();
+      return { value, tree: await look(writer) };
+    } catch (error) {
+      await look(writer);
+      throw error;
+    } finally {
+      this.#atWork.delete(own);
+    }
+  }
+
+  /** The state of the tree around `cwd`. Where it cannot be known, it is one that never comes again. */
+  async scan(cwd: string, by?: Writer): Promise<string> {
+    const listed = await listProject(cwd);
+    if (!listed) return randomUUID().replaceAll("-", "");
+    const known = this.#trees.get(cwd);
+    const tree = known ?? { files: new Set<string>(), state: 0n };
+    const leftOut = this.#leftOut();
+    const current = listed.filter((path) =>
+      leftOut.every((each) => !path.startsWith(each) || pathWithin(each, path) === undefined),
+    );
+    // A file that a run has deleted is in no list any more, and may have to be counted again as it was.
+    const deleted = known
+      ? []
+      : [...this.#byPath.keys()].filter((path) => pathWithin(cwd, path) !== undefined && this.stateOf(path) === "");
+    let count = 0;
+    for (const path of new Set([...current, ...tree.files, ...deleted])) {
+      if (!tree.files.has(path)) {
+        // A file that was in no earlier list did not exist then, unless we have seen it by another way.
+        if (!this.#seen.has(path)) this.#seen.set(path, known ? "" : this.stateOf(path));
+        tree.files.add(path);
+        tree.state ^= partOfTree(path, this.#seen.get(path) as string);
+      }
+      this.#observe(path, by, known ? undefined : tree);
+      if (++count % FILES_AT_ONCE === 0) await yieldToEventLoop();
+    }
+    if (!known && this.#trees.has(cwd)) return this.scan(cwd, by);
+    this.#trees.set(cwd, tree);
+    return tree.state.toString(16);
+  }
+
+  /** A change that is found while none of the run's calls is at work is somebody else's. `building` is a tree that is not kept yet. */
+  #observe(path: string, writer: Writer | undefined, building?: Tree): void {
+    const [before, after] = [this.#seen.get(path), this.stateOf(path)];
+    this.#seen.set(path, after);
+    if (before === undefined || before === after) return;
+    for (const tree of [...this.#trees.values(), building])
+      if (tree?.files.has(path)) tree.state ^= partOfTree(path, before) ^ partOfTree(path, after);
+    const [owner] = writer ? [writer] : this.#atWork;
+    if (!owner) return;
+    const write: Write = { type: "write", at: this.now(), by: owner.by, since: owner.since, path, before, after };
+    this.add(write);
+    this.#save(write);
+  }
+}

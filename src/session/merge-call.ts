@@ -1,0 +1,92 @@
+import * as z from "zod";
+import { messageOf } from "../base/errors.ts";
+import { oneLine, plural } from "../base/text.ts";
+import { validate } from "../base/validate.ts";
+import type { RunServices } from "../children/child.ts";
+import type { EarlierChildren } from "../children/earlier-children.ts";
+import { mergePatches } from "../children/merge.ts";
+import type { MergeCall } from "../engine/protocol.ts";
+import type { MergeConflict, MergeResult } from "../snippet-api/types.ts";
+import { appendToJournal, journalPath } from "../store/journal.ts";
+import { runIdOf } from "../store/read-records.ts";
+import type { ChildRecord } from "../store/records.ts";
+import { denialOf } from "../tools/tool-calls.ts";
+import type { SnippetCalls } from "./snippet-calls.ts";
+
+const mergeOptions = z.strictObject({ check: z.string().trim().min(1).optional() });
+
+/** Answers `merge(results, options)`, with the tree locked. It never rejects, and the closing lines tell of what went wrong. */
+export async function answerMerge(
+  call: MergeCall,
+  services: RunServices,
+  earlier: EarlierChildren,
+  tools: SnippetCalls,
+  signal: AbortSignal,
+): Promise<MergeResult> {
+  const { state, calls } = services;
+  let merged: MergeResult;
+  try {
+    const { check } = validate(mergeOptions, call.options, "Bad merge options");
+    const children: ChildRecord[] = [];
+    const failed: MergeConflict[] = [];
+    for (const { runId, error } of call.results) {
+      const child = runId === undefined ? undefined : earlier.record(runId);
+      const { label: agent = "", patchPath, changedFiles: files = [] } = child ?? {};
+      // Half a job is not merged unasked. Its runId alone says that it is wanted all the same.
+      if (error !== undefined)
+        failed.push({ runId: runId ?? "", agent, files, patchPath, cause: `The child failed: ${error}` });
+      else if (child?.changedFiles) children.push(child);
+      else
+        throw new Error(
+          `Child ${runId} has no patch to merge, since it did not work in a worktree. Pass worktree: true.`,
+        );
+    }
+    const { applied, conflicts, checkOutput } = await mergePatches(children, {
+      grant: calls.grant,
+      caller: calls.caller(signal),
+      changesOf: () => services.history.changes,
+      check: check === undefined ? undefined : () => tools.check(check, signal),
+      onDenied(path, reason) {
+        calls.refuse("write", { path }, reason);
+        state.deny(denialOf("write", { path }, reason));
+      },
+    });
+    merged = {
+      ok: failed.length + conflicts.length === 0 && checkOutput === undefined,
+      applied,
+      conflicts: [...conflicts, ...failed],
+      checkOutput,
+    };
+    settle(
+      children.filter(({ runId }) => !conflicts.some((each) => each.runId === runId)),
+      services,
+    );
+  } catch (error) {
+    merged = { ok: false, applied: [], conflicts: [], error: messageOf(error) };
+  }
+  const problem = merged.error ?? (merged.checkOutput && "its check fails");
+  const [first] = merged.conflicts;
+  const left =
+    first &&
+    `${plural(merged.conflicts.length, "patch was", "patches were")} left out. ${JSON.stringify(first.agent)}: ${oneLine(first.cause, 200)}`;
+  // Only the last merge says how things stand, since a snippet may try a conflicting child again.
+  if (problem || left) state.notes.set("merge", `merge did not succeed: ${problem || left}`);
+  else state.notes.delete("merge");
+  return merged;
+}
+
+/** Notes that these children's work is in the tree. */
+function settle(children: ChildRecord[], { state, history, places }: RunServices): void {
+  const isSameJob = (a: ChildRecord, b: ChildRecord): boolean =>
+    a.label === b.label && a.promptPreview === b.promptPreview;
+  for (const each of state.children.filter(({ patchPath }) => patchPath)) {
+    const wasRedone = children.some((child) => isSameJob(child, each) && (each.endedAt ?? 0) <= child.startedAt);
+    if (wasRedone) state.updateChild(each, { superseded: true });
+  }
+  // The run that made a patch has to know these writes for its own, should it be resumed.
+  for (const { runId, origin = runId } of children.filter((child) => runIdOf(child.runId) !== state.run.id))
+    appendToJournal(
+      journalPath(places, runIdOf(runId)),
+      history.changes.writes().filter(({ by }) => by === `merge ${origin}`),
+    );
+}
