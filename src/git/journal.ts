@@ -98,10 +98,14 @@ export function beginMerge(patchPath: string, root: string, changes: FileChange[
       if (version && !version.isLink) fs.chmodSync(path, version.permissions);
     }
   }
-  writeWhole(join(folder, RECORD), JSON.stringify(journal));
-  for (const { path, before, after } of ordered) {
+  const expectUnchanged = ({ path, before }: FileChange): void => {
     if (!isSame(readVersion(root, path), before)) throw new Error(`${path} changed during the merge. Merge again.`);
-    put(journal, path, after);
+  };
+  for (const change of ordered) if (change.before) expectUnchanged(change);
+  writeWhole(join(folder, RECORD), JSON.stringify(journal));
+  for (const change of ordered) {
+    expectUnchanged(change);
+    put(journal, change.path, change.after);
   }
 }
 
@@ -121,18 +125,21 @@ function restore(journal: Journal, path: string, saved: string, version: Version
 }
 
 /** Resolves to the files that were edited in the patch's lines, and are left alone. */
-async function undo(patchPath: string, journal: Journal): Promise<string[]> {
+async function undo(patchPath: string, journal: Journal, isRetry: boolean): Promise<string[]> {
   const { root } = journal;
   const folder = patchPath + MERGING;
   const left: string[] = [];
+  const madeFolders = journal.folders.flatMap(([path, mode]) => (mode === null ? path : [])).reverse();
   for (const [index, path] of [...journal.files.entries()].reverse()) {
     if (!obstacleTo(root, path)) fs.rmSync(join(root, dirname(path), journal.draft), { force: true });
     const [before, after] = [readVersion(folder, `${index}.before`), readVersion(folder, `${index}.after`)];
     const now = readVersion(root, path);
-    if (isSame(now, before)) continue;
+    // A file that has gone was deleted by the user, unless an earlier undo stopped while it was replacing it.
+    if (isSame(now, before) || (!now && after && !isRetry)) continue;
     const isUnedited = !now || isSame(now, after);
     const merged = isUnedited ? { version: before } : await mergeFile(now, { path, before: after, after: before });
-    if (!now) removeIfEmpty(root, path);
+    if (!now && before)
+      for (const made of madeFolders) if (`${made}/`.startsWith(`${path}/`)) removeIfEmpty(root, made);
     const isBlocked = obstacleTo(root, path) || statOf(join(root, path))?.isDirectory();
     if (merged.conflict !== undefined || isBlocked || !isSame(readVersion(root, path), now)) {
       left.push(path);
@@ -140,7 +147,7 @@ async function undo(patchPath: string, journal: Journal): Promise<string[]> {
     } else if (isUnedited && before) restore(journal, path, join(folder, `${index}.before`), before);
     else if (!isSame(now, merged.version)) put(journal, path, merged.version);
   }
-  for (const [path, mode] of journal.folders.toReversed()) if (mode === null) removeIfEmpty(root, path);
+  for (const made of madeFolders) removeIfEmpty(root, made);
   for (const [path, mode] of journal.folders) {
     if (mode === null || obstacleTo(root, `${path}/`)) continue;
     fs.mkdirSync(join(root, path), { recursive: true });
@@ -150,12 +157,12 @@ async function undo(patchPath: string, journal: Journal): Promise<string[]> {
 }
 
 /** Takes out what `beginMerge` wrote, and keeps every edit made since. Throws if any of the patch stays in the tree. */
-export async function undoMerge(patchPath: string): Promise<void> {
+export async function undoMerge(patchPath: string, isRetry = false): Promise<void> {
   const record = join(patchPath + MERGING, RECORD);
   const journal = readJson(record) as Journal | undefined;
   let left: string[] = [];
   try {
-    if (journal && statOf(journal.root)) left = await undo(patchPath, journal);
+    if (journal && statOf(journal.root)) left = await undo(patchPath, journal, isRetry);
     if (journal) fs.rmSync(patchPath + APPLIED_MARK, { force: true });
   } catch (error) {
     fs.renameSync(record, join(patchPath + MERGING, ABANDONED));
@@ -174,7 +181,7 @@ export async function recoverMerge(patchPath: string, root?: string): Promise<vo
   const isKnown = (found?: Journal): boolean => found?.version === 1 && (root === undefined || found.root === root);
   const wasAbandoned =
     isKnown(readJson(abandoned) as Journal | undefined) && attempt(() => fs.renameSync(abandoned, record), "ENOENT");
-  if (wasAbandoned || (await claim<Journal>(record, isKnown))) await undoMerge(patchPath);
+  if (wasAbandoned || (await claim<Journal>(record, isKnown))) await undoMerge(patchPath, true);
 }
 
 export function isMerging(patchPath: string): boolean {

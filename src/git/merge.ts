@@ -36,6 +36,10 @@ async function unfinishedMerges(folder: string): Promise<string[]> {
   return names.map((name) => join(folder, name.slice(0, -MERGING.length)));
 }
 
+function refuseIfMerging(patchPath: string): void {
+  if (isMerging(patchPath)) throw new Error("The patch is being merged already. Wait for that to end.");
+}
+
 /** Plans the merge and, if the patch fits, hands the writes to `write`. */
 async function merge(
   { repository, patchPath }: Patch,
@@ -46,7 +50,7 @@ async function merge(
   try {
     const root = await realpath(repository);
     if (write) for (const other of await unfinishedMerges(dirname(patchPath))) await recoverMerge(other, root);
-    if (isMerging(patchPath)) throw new Error("The patch is being merged already. Wait for that to end.");
+    refuseIfMerging(patchPath);
     const changes = await readChanges(patchPath, root, mayRunPrograms);
     files = changes.map(({ path }) => path);
     // Git's own folder can be in the tree under any name.
@@ -54,8 +58,10 @@ async function merge(
     const inGit = files.find((path) => gitFolder && isInside(gitFolder, join(root, path)));
     if (inGit) throw new Error(`The patch names ${inGit}, which belongs to git.`);
     const plan = await planMerge(root, patchPath, changes);
-    if (plan.conflicts.length > 0)
-      return { ok: false, files: plan.conflicts.map(({ path }) => path), cause: describeConflicts(plan) };
+    if (plan.conflicts.length > 0) {
+      const history = isApplied(patchPath) ? " It was merged once, and the files were edited since." : "";
+      return { ok: false, files: plan.conflicts.map(({ path }) => path), cause: describeConflicts(plan) + history };
+    }
     await write?.(root, plan.writes, files);
     return plan.writes.length > 0 ? { ok: true, files } : { ok: true, files, alreadyApplied: true };
   } catch (error) {
@@ -83,7 +89,7 @@ export function applyPatch(patch: Patch, options: MergeOptions): Promise<MergeRe
     }
     await options.approve(writes.map(({ path, after }) => ({ path: join(root, path), content: after?.content })));
     signal?.throwIfAborted();
-    if (isMerging(patchPath)) throw new Error("The patch is being merged already. Wait for that to end.");
+    refuseIfMerging(patchPath);
     try {
       beginMerge(patchPath, root, writes);
       const failure = await options.check?.();
