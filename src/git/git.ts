@@ -5,8 +5,8 @@ import { dirname, join, resolve } from "node:path";
 import { hasCode } from "../base/errors.ts";
 import { filesOnDisk } from "./disk.ts";
 
-/** The first that lets the environment replace the user's settings. */
-export const OLDEST_GIT = "2.32";
+/** The oldest that the tests have passed with. Before 2.32 the environment cannot shut out the user's settings. */
+export const OLDEST_GIT = "2.33";
 
 /** These aim git at one repository from any folder. Git sets some of them for its hooks, and Pi may run in one. */
 export const REPOSITORY_VARIABLES: string[] = [

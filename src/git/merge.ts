@@ -4,7 +4,7 @@ import { messageOf } from "../base/errors.ts";
 import { listFolder } from "../base/files.ts";
 import type { Places } from "../store/paths.ts";
 import { isInside } from "./disk.ts";
-import { findRepository } from "./git.ts";
+import { findRepository, listRepository } from "./git.ts";
 import { beginMerge, finishMerge, isMerging, recoverMerge, undoMerge } from "./journal.ts";
 import { describeConflicts, markApplied, planMerge } from "./merge-plan.ts";
 import { type FileChange, isApplied, MERGING, readChanges } from "./patch.ts";
@@ -53,11 +53,16 @@ async function merge(
     refuseIfMerging(patchPath);
     const changes = await readChanges(patchPath, root, mayRunPrograms);
     files = changes.map(({ path }) => path);
+    const found = await findRepository(root);
     // Git's own folder can be in the tree under any name.
-    const gitFolder = (await findRepository(root))?.commonDir;
-    const inGit = files.find((path) => gitFolder && isInside(gitFolder, join(root, path)));
+    const inGit = files.find((path) => found && isInside(found.commonDir, join(root, path)));
     if (inGit) throw new Error(`The patch names ${inGit}, which belongs to git.`);
     const plan = await planMerge(root, patchPath, changes);
+    const created = plan.writes.filter(({ before }) => !before);
+    // The child never saw such a file, and its own would take that one's place in the next commit.
+    const hidden = found?.root === root && created.length > 0 ? (await listRepository(found)).skipped : undefined;
+    for (const { path } of created)
+      if (hidden?.has(path)) plan.conflicts.push({ path, why: "exists, but the sparse checkout leaves it out" });
     if (plan.conflicts.length > 0) {
       const history = isApplied(patchPath) ? " It was merged once, and the files were edited since." : "";
       return { ok: false, files: plan.conflicts.map(({ path }) => path), cause: describeConflicts(plan) + history };

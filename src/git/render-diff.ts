@@ -28,9 +28,9 @@ export function renderDiff({ files, leftOut }: Pick<TreeDiff, "files" | "leftOut
       const start = head(item.text, share);
       const lines = start.slice(0, start.lastIndexOf("\n") + 1);
       // One very long line should not cost a file most of its share.
-      item.text = (start.length - lines.length > 200 ? `${start.slice(0, -2)}\n` : lines) + cutNote(item.file);
+      item.text = (start.length - lines.length > 200 ? `${head(start, share - 1)}\n` : lines) + cutNote(item.file);
     }
     room -= Buffer.byteLength(item.text) - item.least;
   }
-  return items.map(({ text }) => text.replace(/\p{Surrogate}/gu, "")).join("") + notes;
+  return items.map(({ text }) => text).join("") + notes;
 }

@@ -17,6 +17,9 @@ export interface Changes extends Kept {
 /** A worktree's folder holds the child's `tree`, and beside it what we know of its start. */
 export const LAYOUT = { tree: "tree", objects: "start.git", start: "start.json", rules: "rules" } as const;
 
+/** Almost every test run writes these, and nobody misses them. */
+const TOOL_CACHE = /(^|\/)node_modules\/\.(cache|tmp|vite[^/]*)\//;
+
 interface Start {
   version: 1;
   objectFormat: string;
@@ -74,7 +77,7 @@ export async function saveChanges(
   const inClosed: string[] = [];
   await inSlices(await walk(root), (path) => {
     if (before.has(path)) old.push(path);
-    else if (given.get(path) === stampOf(statOf(join(root, path)))) return;
+    else if (TOOL_CACHE.test(path) || given.get(path) === stampOf(statOf(join(root, path)))) return;
     else (foldersAbove(`${path}/`).some((above) => closed.has(above)) ? inClosed : fresh).push(path);
   });
   const ignored = await findIgnored(gitDir, root, start.rules, fresh);

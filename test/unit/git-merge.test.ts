@@ -135,6 +135,13 @@ test("merging again changes nothing, even under later patches, unless the user r
   expect(p.read("a.txt")).toBe(LINES.replace("1\n2", "uno\ndos"));
 });
 
+test("a new file does not take the place of one that a sparse checkout leaves out", async () => {
+  const p = project();
+  p.sh("git sparse-checkout init --cone");
+  const patch = await p.build("mkdir sub; echo mine > sub/b.txt; touch sub/new");
+  expect(await p.merge(patch)).toMatchObject({ ok: false, files: ["sub/b.txt"] });
+});
+
 test("a file whose line endings a checkout has changed keeps them", async () => {
   const p = project();
   const patch = await p.build("sed -i s/1/one/ a.txt");

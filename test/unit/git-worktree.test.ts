@@ -194,7 +194,7 @@ describe("dependencies", () => {
     const p = await monorepo();
     const before = stateOf(p.root);
     const job = `cat packages/a/node_modules/e/i; for l in node_modules/near node_modules/far abs/a; do echo x >> $l/i; done
-      cat packages/a/i; echo 2 > node_modules/d/edited`;
+      cat packages/a/i; echo 2 > node_modules/d/edited; mkdir node_modules/.cache; touch node_modules/.cache/c`;
     expect(await p.build(job, { dependencies })).toMatchObject({
       output: "e\na\nx\nx\nx\n",
       changedFiles: ["packages/a/i"],
@@ -293,7 +293,7 @@ test("outside a repository, or with too old a git, the error says so", async () 
   expect(await listFiles(p.home)).toBeUndefined();
   fs.writeFileSync(join(p.home, "git"), "#!/bin/sh\necho git version 2.9.5\n", { mode: 0o755 });
   vi.stubEnv("PATH", p.home);
-  await expect(p.open()).rejects.toThrow("needs git 2.32 or later, and the one on PATH is 2.9");
+  await expect(p.open()).rejects.toThrow("needs git 2.33 or later, and the one on PATH is 2.9");
   vi.stubEnv("PATH", p.root);
   await expect(p.open()).rejects.toThrow("There is no git on PATH");
 });
