@@ -92,9 +92,10 @@ export function isBinary(content: Buffer): boolean {
   return content.subarray(0, 8000).includes(0);
 }
 
+/** The removal that failed may still be at work, so things can vanish. */
 async function unlock(folder: string): Promise<void> {
-  await chmod(folder, 0o700);
-  for (const entry of await readdir(folder, { withFileTypes: true }))
+  await chmod(folder, 0o700).catch(unlessMissing);
+  for (const entry of (await readdir(folder, { withFileTypes: true }).catch(unlessMissing)) ?? [])
     if (entry.isDirectory()) await unlock(join(folder, entry.name));
 }
 
