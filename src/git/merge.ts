@@ -4,7 +4,7 @@ import { messageOf } from "../base/errors.ts";
 import { listFolder } from "../base/files.ts";
 import type { Places } from "../store/paths.ts";
 import { isInside } from "./disk.ts";
-import { findRepository } from "./git.ts";
+import { findRepository, listRepository } from "./git.ts";
 import { beginMerge, finishMerge, isMerging, recoverMerge, undoMerge } from "./journal.ts";
 import { describeConflicts, markApplied, planMerge } from "./merge-plan.ts";
 import { type FileChange, isApplied, MERGING, readChanges } from "./patch.ts";
@@ -36,6 +36,10 @@ async function unfinishedMerges(folder: string): Promise<string[]> {
   return names.map((name) => join(folder, name.slice(0, -MERGING.length)));
 }
 
+function refuseIfMerging(patchPath: string): void {
+  if (isMerging(patchPath)) throw new Error("The patch is being merged already. Wait for that to end.");
+}
+
 /** Plans the merge and, if the patch fits, hands the writes to `write`. */
 async function merge(
   { repository, patchPath }: Patch,
@@ -46,16 +50,23 @@ async function merge(
   try {
     const root = await realpath(repository);
     if (write) for (const other of await unfinishedMerges(dirname(patchPath))) await recoverMerge(other, root);
-    if (isMerging(patchPath)) throw new Error("The patch is being merged already. Wait for that to end.");
+    refuseIfMerging(patchPath);
     const changes = await readChanges(patchPath, root, mayRunPrograms);
     files = changes.map(({ path }) => path);
+    const found = await findRepository(root);
     // Git's own folder can be in the tree under any name.
-    const gitFolder = (await findRepository(root))?.commonDir;
-    const inGit = files.find((path) => gitFolder && isInside(gitFolder, join(root, path)));
+    const inGit = files.find((path) => found && isInside(found.commonDir, join(root, path)));
     if (inGit) throw new Error(`The patch names ${inGit}, which belongs to git.`);
     const plan = await planMerge(root, patchPath, changes);
-    if (plan.conflicts.length > 0)
-      return { ok: false, files: plan.conflicts.map(({ path }) => path), cause: describeConflicts(plan) };
+    const created = plan.writes.filter(({ before }) => !before);
+    // The child never saw such a file, and its own would take that one's place in the next commit.
+    const hidden = found?.root === root && created.length > 0 ? (await listRepository(found)).skipped : undefined;
+    for (const { path } of created)
+      if (hidden?.has(path)) plan.conflicts.push({ path, why: "exists, but the sparse checkout leaves it out" });
+    if (plan.conflicts.length > 0) {
+      const history = isApplied(patchPath) ? " It was merged once, and the files were edited since." : "";
+      return { ok: false, files: plan.conflicts.map(({ path }) => path), cause: describeConflicts(plan) + history };
+    }
     await write?.(root, plan.writes, files);
     return plan.writes.length > 0 ? { ok: true, files } : { ok: true, files, alreadyApplied: true };
   } catch (error) {
@@ -83,7 +94,7 @@ export function applyPatch(patch: Patch, options: MergeOptions): Promise<MergeRe
     }
     await options.approve(writes.map(({ path, after }) => ({ path: join(root, path), content: after?.content })));
     signal?.throwIfAborted();
-    if (isMerging(patchPath)) throw new Error("The patch is being merged already. Wait for that to end.");
+    refuseIfMerging(patchPath);
     try {
       beginMerge(patchPath, root, writes);
       const failure = await options.check?.();
