@@ -18,6 +18,7 @@ export interface Start {
   directory: string;
   runId: string;
   args: string[];
+  stdin?: string;
   /** In the console: the run that made each `$N`. */
   bindings?: Record<string, string>;
 }
@@ -46,6 +47,8 @@ export interface Done {
   writes: [string, string | null][];
   /** Calls that failed with nothing waiting for them. */
   ignored: string[];
+  /** Commands that failed, and whose exit code the snippet never looked at. */
+  uncheckedCommands?: string[];
 }
 
 export type ToHost =
@@ -63,7 +66,7 @@ export type ToHost =
   | { type: "stopped"; reusable: boolean };
 
 export type CallName =
-  "spawn" | "tool" | "discover" | "models" | "fleet" | "workflow" | "treeDiff" | "gitDiff" | "merge";
+  "spawn" | "tool" | "discover" | "models" | "fleet" | "workflow" | "treeDiff" | "gitDiff" | "glob" | "merge";
 export type AskName = "toolNames" | "allTools" | "missingTool" | "load" | "binding";
 
 export interface Answer {

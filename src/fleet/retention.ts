@@ -69,5 +69,9 @@ export async function tidy(fleet: Fleet, config: Config): Promise<void> {
       (await isOld(applied.includes(patch) ? patch + APPLIED_MARK : patch));
     if (isIdle) for (const path of patchFiles(patch)) await remove(path);
   }
+  // A child that made only ignored files leaves them without a patch.
+  const names = await listFolder(places.patches);
+  const alone = names.filter((name) => name.endsWith(".patch.kept") && !names.includes(basename(name, ".kept")));
+  await sweep(places.patches, alone, (name) => runIdOf(basename(name, ".patch.kept")));
   await removeIdleCopies(places, cutoff);
 }

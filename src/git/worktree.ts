@@ -3,8 +3,9 @@ import { realpath, rm } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
 import { messageOf, unlessMissing } from "../base/errors.ts";
 import { inSlices, listFolder, makeFolder, writeWhole } from "../base/files.ts";
-import { type Owner, SELF } from "../store/owner.ts";
+import { isAlive, isGoing, type Owner, SELF } from "../store/owner.ts";
 import type { Places } from "../store/paths.ts";
+import { runIdOf } from "../store/read-records.ts";
 import { makeChildRepositories } from "./child-repository.ts";
 import { claim } from "./claim.ts";
 import { copyEntry, type Mirror } from "./copy.ts";
@@ -189,7 +190,10 @@ export async function recoverWorktrees(
     if (!name.endsWith(".json")) continue;
     try {
       const isKnown = ({ childId, version }: Marker): boolean => `${childId}.json` === name && version <= 2;
-      const marker = await claim(join(places.worktrees, name), isKnown);
+      // A process on another machine shows only through its run's record.
+      const isOwned = (found: Marker): boolean =>
+        found.hostname === SELF.hostname ? isAlive(found) : isGoing(places, found, runIdOf(found.childId));
+      const marker = await claim(join(places.worktrees, name), (found: Marker) => isKnown(found) && !isOwned(found));
       if (!marker) continue;
       saved(marker, await save(places, marker));
       await remove(places, marker);

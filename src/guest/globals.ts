@@ -27,11 +27,12 @@ function defineLazy(name: string, make: () => unknown): void {
   });
 }
 
-export function installGlobals({ args, bindings = {} }: Start, exit: () => never): void {
+export function installGlobals({ args, stdin = "", bindings = {} }: Start, exit: () => never): void {
   const ready = {
     spawn,
     runWorkflow,
     merge,
+    glob: (pattern: unknown) => call("glob", pattern),
     gitDiff: (options?: object) => call("gitDiff", options),
     log,
     text,
@@ -40,6 +41,7 @@ export function installGlobals({ args, bindings = {} }: Start, exit: () => never
     store,
     load,
     args,
+    stdin,
     ...hostMethods("discover", ["api", "searchTools", "describeTool", "describeNamespace"]),
     models: hostMethods("models", [
       "getModelsOfType",
@@ -48,7 +50,7 @@ export function installGlobals({ args, bindings = {} }: Start, exit: () => never
       "classify",
       "generateImages",
     ]),
-    fleet: hostMethods("fleet", ["list", "get"]),
+    fleet: hostMethods("fleet", ["list", "get", "wait", "cancel"]),
   };
   for (const [name, value] of Object.entries(ready)) define(name, value);
   defineLazy("tools", createTools);

@@ -32,6 +32,10 @@ export interface ToolParams {
   label?: string;
   timeoutMs?: number;
   resume?: string;
+  background?: boolean;
+  /** A saved snippet or workflow, in place of `code`. */
+  name?: string;
+  args?: unknown;
 }
 
 /** Models fill optional fields with null, "" or 0, and all three mean "not given". */

@@ -6,6 +6,7 @@ import { classifyTool } from "../classify/tool.ts";
 import type { AskName, CallName, MergeCall, SpawnCall, TreeDiffCall, WorkflowCall } from "../engine/protocol.ts";
 import { queryFleet } from "../fleet/query.ts";
 import { allTools, answerLookup } from "../tools/discovery.ts";
+import { glob } from "../tools/glob.ts";
 import { Models } from "../tools/models.ts";
 import { OfferedTools } from "../tools/offered.ts";
 import { SnippetTools } from "../tools/snippet-tools.ts";
@@ -98,6 +99,8 @@ export class Calls {
           services,
           signal,
         );
+      case "glob":
+        return glob(call.args, this.#tools, signal);
       case "gitDiff":
         return gitDiff(call.args, services, signal);
       case "merge":

@@ -93,6 +93,12 @@ export class Execution {
       state.note("unfinished", `${unfinished} tool call(s) were stopped when the snippet returned. Use await on each.`);
     if (done.ignored.length > 0)
       state.note("ignored", `${done.ignored.length} call(s) failed with nothing awaiting them: ${done.ignored[0]}`);
+    const [unchecked, ...others] = done.uncheckedCommands ?? [];
+    if (unchecked)
+      state.note(
+        "exit code",
+        `A command failed, and the snippet never looked at its exit_code: ${unchecked}${others.length > 0 ? ` (and ${others.length} more)` : ""}`,
+      );
     if (done.json !== undefined) JSON.parse(done.json);
     onDone(done);
   }

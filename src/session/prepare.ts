@@ -55,7 +55,7 @@ export async function prepare(request: RunRequest, services: RunServices): Promi
   run.engine = thread === "sandbox" ? "sandbox" : "node";
   const directory = run.file ? dirname(run.file) : run.cwd;
   const compiled = await compile(shape, directory);
-  const { id: runId, cwd, args = [] } = run;
+  const { id: runId, cwd, args = [], stdin } = run;
   const start: Start = {
     type: "start",
     program: compiled.program,
@@ -63,6 +63,7 @@ export async function prepare(request: RunRequest, services: RunServices): Promi
     directory,
     runId,
     args,
+    stdin,
     bindings: bindings?.names,
   };
   return { compiled, thread, start, bindings, timeoutMs, maxOutputTokens };

@@ -13,13 +13,13 @@ export async function takeUpRun(
   const { run } = state;
   const earlier = await findRun(places, id);
   if (earlier.cwd !== run.cwd) throw new Error(`Run ${earlier.id} worked in ${earlier.cwd}. Resume it from there.`);
-  const { code, file, args, bindings, label, effects, firstRun = earlier.id } = earlier;
+  const { code, file, args, stdin, bindings, label, effects, firstRun = earlier.id } = earlier;
   state.update({
     resumedFrom: earlier.id,
     firstRun,
     bindings: request.source && !request.source.file ? undefined : bindings,
   });
-  if (!request.source) state.update({ code, file, args, label: request.label ? run.label : label });
+  if (!request.source) state.update({ code, file, args, stdin, label: request.label ? run.label : label });
   await history.join(firstRun);
   // A worktree child that was killed goes on from its changes, which are a patch only once somebody has saved them.
   await recoverPatches(places, (error) =>

@@ -25,6 +25,8 @@ declare global {
   function merge(results: unknown, options?: { check?: string }): Promise<MergeResult>;
   /** The working tree against a commit, HEAD by default, with new files. */
   function gitDiff(options?: { base?: string }): Promise<GitDiff>;
+  /** All files that match, sorted, relative to the session's directory, without ignored ones. */
+  function glob(pattern: string | string[]): Promise<string[]>;
   /** Progress for the user. The model gets it only when the run fails. */
   function log(...values: unknown[]): void;
   const z: typeof zod;
@@ -62,9 +64,18 @@ declare global {
   /** Runs and their children. The model sees prompts and results only of its own runs in this session. */
   const fleet: {
     list(options?: { scope?: "session" | "all" }): Promise<any[]>;
+    /** A child's has its `transcript`. */
     get(id: string): Promise<any>;
+    /** Waits for a background run. `text` is its result, which then comes no second time; `done` is false if time ran out. */
+    wait(
+      id: string,
+      options?: { timeoutMs?: number },
+    ): Promise<{ id: string; done: boolean; status: string; text?: string }>;
+    cancel(id: string): Promise<{ id: string; done: boolean; status: string; text?: string }>;
   };
 
   /** The arguments of `/cx`. */
   const args: string[];
+  /** What was piped into `pi -p "/cx …"`; otherwise "". */
+  const stdin: string;
 }

@@ -25,6 +25,8 @@ export interface Source {
   /** For `/cx`: the file that it came from, its arguments, and its deadline. */
   file?: string;
   args?: string[];
+  /** What was piped into `pi -p`. */
+  stdin?: string;
 }
 
 export interface StageRecord {
