@@ -4,7 +4,7 @@ description: Repair and rerun until a command passes, three times at most
 argument-hint: '"<command>"'
 ---
 */
-import { check, EDITING_TOOLS, refuse } from "./lib/project.ts";
+import { askGit, check, EDITING_TOOLS, refuse } from "./lib/project.ts";
 
 const MAX_ATTEMPTS = 3;
 const command = args.join(" ");
@@ -13,8 +13,11 @@ if (!command || (args.length > 1 && args.some((word) => !/^[\w@%+=:,./-]+$/.test
   refuse('Usage: /cx fix "<command>", all of it in one pair of quotes');
 
 const repairs: string[] = [];
-let run = check(command);
+let run = await check(command);
 if (run.unknown) refuse(`The shell cannot find that command: ${run.output}`);
+const diffs = async (): Promise<Map<string, string>> =>
+  new Map((await gitDiff()).files.map(({ path, diff }) => [path, diff]));
+const before = askGit("rev-parse", "--git-dir") === undefined ? undefined : await diffs();
 let error: string | undefined;
 while (!run.passed && !error && repairs.length < MAX_ATTEMPTS) {
   log(`attempt ${repairs.length + 1}: ${command} fails`);
@@ -23,11 +26,16 @@ while (!run.passed && !error && repairs.length < MAX_ATTEMPTS) {
     agent: `repair ${repairs.length + 1}`,
     prompt: `\`${command}\` fails. Fix the cause without weakening any test, and say what you changed.\n\n${run.output}${tried}`,
     tools: EDITING_TOOLS,
+    includeContextFiles: true,
     text: true,
   });
   if (child.ok) repairs.push(child.text);
   else error = child.error;
-  run = check(command);
+  // Another attempt would be paid for and denied in the same way.
+  if (child.denied) error ??= `Denied: ${child.denied.map(({ call }) => call).join(", ")}`;
+  run = await check(command);
 }
 
-export default run.passed ? { ok: true, repairs } : { ok: false, repairs, error, output: run.output };
+const after = before && (await diffs());
+const changedFiles = after && [...new Set([...before.keys(), ...after.keys()])].filter((path) => before.get(path) !== after.get(path)).sort();
+export default run.passed ? { ok: true, repairs, changedFiles } : { ok: false, repairs, changedFiles, error, output: run.output };

@@ -4,17 +4,18 @@ description: One cached child per file, so a repeat costs only what changed
 argument-hint: <glob> "<prompt>"
 ---
 */
-import { filesFor, isFile, refuse, showFile } from "./lib/project.ts";
+import { attached, filesFor, isFile, refuse } from "./lib/project.ts";
 
-const [glob, ...words] = args;
-if (!glob || !words[0] || isFile(words[0])) refuse('Usage: /cx map <glob> "<prompt>", with one glob');
-const files = filesFor(glob);
+const [pattern, ...words] = args;
+if (!pattern || !words[0] || isFile(words[0])) refuse('Usage: /cx map <glob> "<prompt>", with one glob');
+const { files, leftOut } = await filesFor(pattern);
 
 const answers = await Promise.all(
   files.map(async (file) => {
     const child = await spawn({
       agent: file,
-      prompt: `${words.join(" ")}\n\n${showFile(file)}`,
+      prompt: `${words.join(" ")}\n\nThe file: ${file}`,
+      files: attached(file),
       text: true,
       cache: true,
     });
@@ -22,4 +23,4 @@ const answers = await Promise.all(
   }),
 );
 
-export default { ok: answers.every((each) => "answer" in each), answers };
+export default { ok: answers.every((each) => "answer" in each), answers, leftOut: leftOut.length > 0 ? leftOut : undefined };

@@ -4,9 +4,11 @@ description: Each file's public API, then one overview
 argument-hint: <path…>
 ---
 */
-import { filesFor, refuse, showFile } from "./lib/project.ts";
+import { attached, filesFor, refuse } from "./lib/project.ts";
 
-const files = [...new Set(args.flatMap(filesFor))];
+const found = await Promise.all(args.map(filesFor));
+const files = [...new Set(found.flatMap((each) => each.files))];
+const leftOut = found.flatMap((each) => each.leftOut);
 if (files.length === 0) refuse("Usage: /cx summarize <path…>");
 
 const { ok, outcomes } = await runWorkflow({
@@ -16,8 +18,9 @@ const { ok, outcomes } = await runWorkflow({
       id: "files",
       foreach: files,
       cache: true,
+      files: (file) => attached(String(file)),
       prompt: (_ctx, file) =>
-        `List this file's public API: each export, its signature and its purpose in one line.\n\n${showFile(String(file))}`,
+        `List this file's public API: each export, its signature and its purpose in one line.\n\nThe file: ${file}`,
     },
     {
       id: "overview",
@@ -34,5 +37,5 @@ const apis = files.map((file, index) => {
 });
 const { overview } = outcomes;
 export default ok && overview?.ok
-  ? [...apis, `## Overview\n${overview.output}`].join("\n\n")
-  : { ok: false, files: apis, error: overview?.ok ? undefined : overview?.error };
+  ? [...apis, `## Overview\n${overview.output}`, ...(leftOut.length > 0 ? [`Left out: ${leftOut.join(", ")}`] : [])].join("\n\n")
+  : { ok: false, files: apis, leftOut, error: overview?.ok ? undefined : overview?.error };

@@ -24,7 +24,7 @@ export const LIMITS = {
   sandboxHeapBytes: 256 * MB,
   nodeHeapMb: 1024,
   nodeMemoryBytes: 3072 * MB,
-  runTimeoutMs: 10 * MINUTE,
+  runTimeoutMs: 30 * MINUTE,
   childTimeoutMs: 15 * MINUTE,
   timerMs: LONGEST_TIMER_MS,
 } as const;

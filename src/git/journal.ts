@@ -4,7 +4,7 @@ import fs from "node:fs";
 import { dirname, join } from "node:path";
 import { hasCode } from "../base/errors.ts";
 import { makeFolder, readJson, writeWhole } from "../base/files.ts";
-import { type Owner, SELF } from "../store/owner.ts";
+import { isAlive, type Owner, SELF } from "../store/owner.ts";
 import { claim } from "./claim.ts";
 import { foldersAbove, isInside, isSame, obstacleTo, readVersion, removeAll, statOf, type Version } from "./disk.ts";
 import { APPLIED_MARK, type FileChange, MERGING, ORIGINALS } from "./patch.ts";
@@ -181,7 +181,7 @@ export async function recoverMerge(patchPath: string, root?: string): Promise<vo
   const isKnown = (found?: Journal): boolean => found?.version === 1 && (root === undefined || found.root === root);
   const wasAbandoned =
     isKnown(readJson(abandoned) as Journal | undefined) && attempt(() => fs.renameSync(abandoned, record), "ENOENT");
-  if (wasAbandoned || (await claim<Journal>(record, isKnown))) await undoMerge(patchPath, true);
+  if (wasAbandoned || (await claim<Journal>(record, (found) => isKnown(found) && !isAlive(found)))) await undoMerge(patchPath, true);
 }
 
 export function isMerging(patchPath: string): boolean {

@@ -4,6 +4,9 @@ import { join } from "node:path";
 import type { ExtensionAPI, ExtensionContext, ToolDefinition } from "@mariozechner/pi-coding-agent";
 import * as agent from "@mariozechner/pi-coding-agent";
 import { loadBuilt } from "../load-built.mjs";
+import { offerToResume } from "./background/cut-short.ts";
+import { followConversation } from "./background/follow-conversation.ts";
+import { RESULT_NOTICE } from "./background/notice-type.ts";
 import { DESCRIPTION, dropEmpty, PARAMETERS, PROMPT_SNIPPET, type ToolParams } from "./description.ts";
 import { CONSOLE_ENTRY, FLEET_SHORTCUT, SHARED_VALUE, TOOL_NAME } from "./names.ts";
 import { release } from "./release/chosen.ts";
@@ -18,6 +21,7 @@ const COMMANDS: Record<Command, string> = {
   fleet: "Watch, stop and steer subagents",
   calibrate: "Find the confidence at which classify may act alone",
 };
+const COMMAND_LINE = new RegExp(`^/(${Object.keys(COMMANDS).join("|")})(?:\\s+([^]*))?$`);
 
 /** Registering a tool makes Pi activate all that `--tools` names, even those that an extension has switched off. */
 function registerKeepingActive(pi: ExtensionAPI, tool: ToolDefinition): void {
@@ -29,14 +33,17 @@ function registerKeepingActive(pi: ExtensionAPI, tool: ToolDefinition): void {
 
 export function register(pi: ExtensionAPI): void {
   let session:
-    | { ctx: ExtensionContext; trustAsked: boolean; tidying: NodeJS.Timeout; runtime?: Promise<Runtime> }
+    | { ctx: ExtensionContext; trustAsked: boolean; tidying: NodeJS.Timeout; runtime?: Promise<Runtime>; loaded?: Runtime }
     | undefined;
 
   const runtime = (): Promise<Runtime> => {
     const current = session;
     if (!current) return Promise.reject(new Error("codemode needs a session."));
     current.runtime ??= loadBuilt("runtime").then(
-      (bundle) => new (bundle as typeof import("./runtime.ts")).Runtime(pi, current.ctx, current.trustAsked),
+      (bundle) => {
+        current.loaded = new (bundle as typeof import("./runtime.ts")).Runtime(pi, current.ctx, current.trustAsked);
+        return current.loaded;
+      },
       (error) => {
         current.runtime = undefined;
         throw error;
@@ -70,13 +77,19 @@ export function register(pi: ExtensionAPI): void {
     return true;
   };
   release.register(pi, { tool, isFailure, drawEntry: drawConsoleBlock, takeLine });
-  pi.registerMessageRenderer(SHARED_VALUE, ({ content }, { expanded }, theme) => drawMessage(content, expanded, theme));
+  for (const type of [SHARED_VALUE, RESULT_NOTICE]) pi.registerMessageRenderer(type, ({ content }, { expanded }, theme) => drawMessage(content, expanded, theme));
   pi.on("input", ({ text, source }, ctx) => ({
     action: source === "interactive" && release.modeOf(ctx) === "tui" && takeLine(text, ctx) ? "handled" : "continue",
   }));
-  pi.on("input", async ({ source }) => {
-    if (source !== "extension") (await session?.runtime)?.userSpoke();
+  // Pi puts piped text before the message, which is then no command to it and would go to the model.
+  pi.on("input", async ({ text }, ctx) => {
+    const typed = ctx.hasUI ? undefined : process.argv.find((word) => COMMAND_LINE.test(word) && text.endsWith(word));
+    const [, name, line = ""] = COMMAND_LINE.exec(typed ?? "") ?? [];
+    if (!typed) return { action: "continue" };
+    await (await runtime()).command(name as Command, line, ctx, text.slice(0, -typed.length));
+    return { action: "handled" };
   });
+  followConversation(pi, () => session?.loaded);
   // Messages of this type are for the screen alone. Their content is empty, since compaction skips this handler.
   pi.on("context", ({ messages }) => {
     const kept = messages.filter((message) => message.role !== "custom" || message.customType !== CONSOLE_ENTRY);
@@ -91,6 +104,7 @@ export function register(pi: ExtensionAPI): void {
     // Registered this late, the tool shadows Pi's own codemode without a warning.
     registerKeepingActive(pi, tool);
     if (existsSync(ctx.sessionManager.getSessionFile() ?? "")) release.keepSessionOnDisk(ctx);
+    if (ctx.hasUI) offerToResume(ctx);
   });
 
   pi.on("session_shutdown", async ({ reason }) => {

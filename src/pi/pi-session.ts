@@ -1,5 +1,6 @@
 import type { ExtensionAPI } from "@mariozechner/pi-coding-agent";
 import type { Session } from "../session/session.ts";
+import type { Background } from "./background/background.ts";
 import type { Dialogs } from "./dialogs.ts";
 import type { Hooks } from "./internals.ts";
 import type { ToolDetails } from "./views/tool-row.ts";
@@ -8,6 +9,7 @@ import type { ToolDetails } from "./views/tool-row.ts";
 export interface PiSession {
   pi: ExtensionAPI;
   core: Session;
+  background: Background;
   hooks: Hooks;
   dialogs: Dialogs;
   /** Pi made a real decision on the project's trust when the session began. */
@@ -20,5 +22,7 @@ export interface PiSession {
   widget?: { redraw(): void; remove(): void };
   /** The line that Pi's footer shows now. */
   footer?: string;
+  /** The text that was piped into `pi -p` before a command of ours. */
+  stdin?: string;
   fleetOpen?: boolean;
 }

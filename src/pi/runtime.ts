@@ -6,6 +6,9 @@ import { messageOf } from "../base/errors.ts";
 import { loadConfig } from "../config/load.ts";
 import { tidy } from "../fleet/retention.ts";
 import { Session } from "../session/session.ts";
+import { Background } from "./background/background.ts";
+import { markWhileGoing } from "./background/cut-short.ts";
+import { announce } from "./events.ts";
 import { calibrateInPi } from "./calibrate.ts";
 import { cxCommand } from "./console/cx.ts";
 import { runInConsole } from "./console/run.ts";
@@ -25,14 +28,23 @@ export type Command = keyof typeof COMMANDS;
 
 /** One per Pi session. */
 export class Runtime {
+  readonly background: Background;
   readonly #session: PiSession;
   readonly #closing = new AbortController();
 
   /** `trustAsked`: the project held something that made Pi decide on its trust when the session began. */
   constructor(pi: ExtensionAPI, ctx: ExtensionContext, trustAsked: boolean) {
+    const core = new Session(getAgentDir(), ctx.sessionManager.getSessionId());
+    this.background = new Background(pi, ctx, core);
+    core.onStart = (run) => {
+      this.background.watch(run);
+      markWhileGoing(pi, run, this.#closing.signal);
+      announce(pi, run);
+    };
     this.#session = {
       pi,
-      core: new Session(getAgentDir(), ctx.sessionManager.getSessionId()),
+      core,
+      background: this.background,
       hooks: new Hooks(ctx),
       dialogs: new Dialogs(ctx),
       trustAsked,
@@ -64,7 +76,8 @@ export class Runtime {
     return runInConsole(this.#session, ctx, { entry: "console", typed, source: { code: typed.slice(1) } });
   }
 
-  async command(name: Command, line: string, ctx: ExtensionContext): Promise<void> {
+  async command(name: Command, line: string, ctx: ExtensionContext, stdin?: string): Promise<void> {
+    this.#session.stdin = stdin;
     try {
       await COMMANDS[name](this.#session, ctx, line);
     } catch (error) {
@@ -85,6 +98,7 @@ export class Runtime {
   async close(reason: string): Promise<void> {
     this.#closing.abort();
     await this.#session.core.close(reason);
+    this.background.close();
     this.#session.dialogs.close();
   }
 }

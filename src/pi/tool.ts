@@ -1,6 +1,7 @@
 import type { AgentToolResult, AgentToolUpdateCallback } from "@mariozechner/pi-agent-core";
 import type { ExtensionContext } from "@mariozechner/pi-coding-agent";
 import { resultForModel } from "../session/report/for-model.ts";
+import type { RunHandle } from "../session/run-request.ts";
 import type { RunRecord } from "../store/records.ts";
 import type { ToolParams } from "./description.ts";
 import { createHost } from "./host.ts";
@@ -22,6 +23,7 @@ export function detailsOf({
   failedCalls,
   deniedCalls,
   asking,
+  background,
   startedAt,
   endedAt,
   resumedFrom,
@@ -41,10 +43,25 @@ export function detailsOf({
     failedCalls,
     deniedCalls,
     asking,
+    ...(background && { background }),
     paused,
     durationMs,
     resumedFrom,
   };
+}
+
+/** Pi 0.73 cannot be kept from exiting after `pi -p`, so there a run has to stay in the foreground. */
+function canReportLater(ctx: ExtensionContext): boolean {
+  return ctx.hasUI || "executeTool" in ctx;
+}
+
+/** Never resolves for a run that cannot start, since the model had better hear of that at once. */
+function whenInBackground({ started, state, on }: RunHandle): Promise<undefined> {
+  return new Promise((resolve) => {
+    const check = (): unknown => state.run.background && started.then((isRunning) => isRunning && resolve(undefined));
+    const stopListening = on(() => check() && stopListening());
+    check();
+  });
 }
 
 /** The `codemode` tool's `execute`. */
@@ -52,7 +69,7 @@ export async function executeTool(
   session: PiSession,
   ctx: ExtensionContext,
   callId: string,
-  { code, label, timeoutMs, resume }: ToolParams,
+  { code, label, timeoutMs, resume, background }: ToolParams,
   signal: AbortSignal | undefined,
   onUpdate: AgentToolUpdateCallback<ToolDetails> | undefined,
 ): Promise<AgentToolResult<ToolDetails>> {
@@ -63,12 +80,17 @@ export async function executeTool(
   const parent = { id: callId, ctx, open: true };
   const source = code === undefined ? undefined : { code };
   const run = session.core.start(
-    { entry: "tool", source, label, timeoutMs, resume, signal },
+    { entry: "tool", source, label, timeoutMs, resume, signal, background: background && canReportLater(ctx) },
     createHost(session, ctx, parent),
   );
-  followProgress(session, ctx, run, () => onUpdate?.({ content: [], details: detailsOf(run.state.run) }));
-  const report = await run.done;
+  followProgress(session, ctx, run, () => parent.open && onUpdate?.({ content: [], details: detailsOf(run.state.run) }));
+  const report = await Promise.race([run.done, whenInBackground(run)]);
   parent.open = false;
+  if (!report) {
+    session.background.reportLater(run);
+    const text = `Run ${run.id} goes on in the background. Its result will come to you as a message, so do not poll: go on with other work, or end your turn. In a snippet, fleet.wait("${run.id}") waits for it and fleet.cancel("${run.id}") stops it.`;
+    return { content: [{ type: "text", text }], details: detailsOf(run.state.run) };
+  }
   const { content, fullOutputPath } = resultForModel(report);
   // Children's usage went to the session as it came in. Returning it here too would count it twice.
   return { content, details: { ...detailsOf(report.run), fullOutputPath }, isError: report.error !== undefined };

@@ -15,7 +15,7 @@ import { Workflows } from "../workflows/workflows.ts";
 import type { Bindings } from "./console-values.ts";
 import { gitDiff, markStageStart, stageDiffs } from "./diffs.ts";
 import { answerMerge } from "./merge-call.ts";
-import type { Shared } from "./run-request.ts";
+import type { Shared } from "./shared.ts";
 import { SnippetCalls } from "./snippet-calls.ts";
 import { readStore } from "./stored-values.ts";
 
@@ -110,6 +110,7 @@ export class Calls {
       case "models":
         return this.#models.answer(this.#tools, method, args, signal);
       case "fleet":
+        if (method === "wait" || method === "cancel") return this.#background(method, args, signal);
         return queryFleet(
           shared.openFleet(),
           method,
@@ -131,6 +132,13 @@ export class Calls {
         this.#setup.services.state.note("workflow", `A workflow did not run. ${messageOf(error)}`);
       throw error;
     }
+  }
+
+  async #background(method: "wait" | "cancel", args: unknown[], signal: AbortSignal): Promise<unknown> {
+    const { state } = this.#setup.services;
+    const waited = await this.#setup.shared.background.answer(method, args, state.run, signal);
+    if (waited.done && state.run.entry === "tool") state.readResults.add(waited.id);
+    return waited;
   }
 
   #merge(call: MergeCall, signal: AbortSignal): Promise<unknown> {

@@ -5,6 +5,8 @@ import { validate } from "../base/validate.ts";
 import type { RunServices } from "../children/child.ts";
 import type { EarlierChildren } from "../children/earlier-children.ts";
 import { mergePatches } from "../children/merge.ts";
+import { isApplied } from "../git/merge.ts";
+import { textOf } from "../ports.ts";
 import type { MergeCall } from "../engine/protocol.ts";
 import type { MergeConflict, MergeResult } from "../snippet-api/types.ts";
 import { appendToJournal, journalPath } from "../store/journal.ts";
@@ -60,7 +62,7 @@ export async function answerMerge(
     settle(
       children.filter(({ runId }) => !conflicts.some((each) => each.runId === runId)),
       services,
-    );
+ earlier);
   } catch (error) {
     merged = { ok: false, applied: [], conflicts: [], error: messageOf(error) };
   }
@@ -76,11 +78,16 @@ export async function answerMerge(
 }
 
 /** Notes that these children's work is in the tree. */
-function settle(children: ChildRecord[], { state, history, places }: RunServices): void {
-  const isSameJob = (a: ChildRecord, b: ChildRecord): boolean =>
-    a.label === b.label && a.promptPreview === b.promptPreview;
-  for (const each of state.children.filter(({ patchPath }) => patchPath)) {
-    const wasRedone = children.some((child) => isSameJob(child, each) && (each.endedAt ?? 0) <= child.startedAt);
+function settle(children: ChildRecord[], { state, history, places }: RunServices, earlier: EarlierChildren): void {
+  const promptOf = ({ runId, origin = runId }: ChildRecord): string => {
+    const { messages = [], askedAt = 0 } = earlier.conversation(origin) ?? {};
+    return textOf(messages[askedAt]?.content.slice(-1) ?? []);
+  };
+  // A patch that was left out no longer waits once a later child has had the same label and prompt, or that prompt and more.
+  const redoes = (later: ChildRecord, first: ChildRecord): boolean =>
+    later !== first && later.label === first.label && (first.endedAt ?? Number.POSITIVE_INFINITY) <= later.startedAt && promptOf(later).startsWith(promptOf(first) || "\0");
+  for (const each of state.children.filter(({ patchPath }) => patchPath && !isApplied(patchPath))) {
+    const wasRedone = children.some((child) => redoes(child, each));
     if (wasRedone) state.updateChild(each, { superseded: true });
   }
   // The run that made a patch has to know these writes for its own, should it be resumed.

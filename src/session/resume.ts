@@ -13,7 +13,7 @@ export async function takeUpRun(
   const { run } = state;
   const earlier = await findRun(places, id);
   if (earlier.cwd !== run.cwd) throw new Error(`Run ${earlier.id} worked in ${earlier.cwd}. Resume it from there.`);
-  const { code, file, args, stdin, bindings, label, effects, firstRun = earlier.id } = earlier;
+  const { code, file, args, stdin, bindings, label, firstRun = earlier.id } = earlier;
   state.update({
     resumedFrom: earlier.id,
     firstRun,
@@ -25,5 +25,4 @@ export async function takeUpRun(
   await recoverPatches(places, (error) =>
     state.note("recovery", `A killed child's worktree could not be saved: ${messageOf(error)}`),
   );
-  if (effects) state.log(`Resuming runs the snippet again, and so repeats its own calls of ${effects.join(", ")}.`);
 }

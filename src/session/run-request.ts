@@ -1,19 +1,8 @@
-import type { Paces } from "../agent/pace.ts";
-import type { PromptCache } from "../agent/prompt-cache/prompt-cache.ts";
-import type { Outages } from "../agent/retry.ts";
-import type { Slots } from "../base/slots.ts";
-import type { Budgets } from "../budget/budgets.ts";
-import type { ChildSlots } from "../children/child-slots.ts";
 import type { Explained } from "../compile/explain-error.ts";
 import type { OutputItem } from "../engine/protocol.ts";
-import type { ThreadPool } from "../engine/thread-pool.ts";
-import type { Fleet } from "../fleet/fleet.ts";
-import type { FileStates } from "../reuse/file-states.ts";
 import type { Denial } from "../snippet-api/types.ts";
 import type { RunEvent, RunState } from "../state/run-state.ts";
-import type { Places } from "../store/paths.ts";
 import type { ChildRecord, Entry, RunRecord, Source } from "../store/records.ts";
-import type { Consent } from "../tools/grant.ts";
 import type { Bindings } from "./console-values.ts";
 
 export interface RunRequest {
@@ -23,6 +12,9 @@ export interface RunRequest {
   resume?: string;
   label?: string;
   timeoutMs?: number;
+  /** Skips the queue. */
+  background?: boolean;
+  /** Cancels the run for as long as it is in the foreground. */
   signal?: AbortSignal;
   /** Called when the run leaves the queue. */
   bindings?(): Bindings;
@@ -33,6 +25,8 @@ export interface RunRequest {
 export interface RunHandle {
   id: string;
   state: RunState;
+  /** Resolves to true once the snippet runs, and to false if it is refused, wrong or cancelled before that. */
+  started: Promise<boolean>;
   /** Rejects only if the request's `onEnd` throws. */
   done: Promise<Report>;
   cancel(reason?: string): void;
@@ -40,22 +34,6 @@ export interface RunHandle {
   detach(): void;
   /** Returns the undo. */
   on(listener: (event: RunEvent) => void): () => void;
-}
-
-/** What the runs of one session share. */
-export interface Shared {
-  places: Places;
-  queue: Slots;
-  threads: ThreadPool;
-  childSlots: ChildSlots;
-  tree: Slots;
-  paces: Paces;
-  outages: Outages;
-  consent: Consent;
-  fileStates: FileStates;
-  budgets: Budgets;
-  promptCache: PromptCache;
-  openFleet(): Fleet;
 }
 
 export interface Report {

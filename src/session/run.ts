@@ -23,13 +23,14 @@ import { countChildren } from "../store/records.ts";
 import { Grant } from "../tools/grant.ts";
 import { ToolCalls } from "../tools/tool-calls.ts";
 import { Calls } from "./calls.ts";
-import { Deadline } from "./deadline.ts";
+import { startDeadline } from "./deadline.ts";
 import { Execution } from "./execution.ts";
 import { ledger } from "./listeners/ledger.ts";
 import { RecordFiles } from "./listeners/record-files.ts";
 import { type Prepared, prepare } from "./prepare.ts";
 import { takeUpRun } from "./resume.ts";
-import type { Report, RunHandle, RunRequest, Shared } from "./run-request.ts";
+import type { Report, RunHandle, RunRequest } from "./run-request.ts";
+import type { Shared } from "./shared.ts";
 import { writeStore } from "./stored-values.ts";
 
 type Ending = { status: "failed" | "aborted"; error: Explained } | { status: "completed" | "failed"; done: Done };
@@ -59,6 +60,7 @@ function newState({ entry, label, source }: RunRequest, host: Host): RunState {
 export class Run implements RunHandle, LiveRun {
   readonly id: string;
   readonly state: RunState;
+  readonly started: Promise<boolean>;
   readonly done: Promise<Report>;
   readonly #request: RunRequest;
   readonly #host: Host;
@@ -90,7 +92,9 @@ export class Run implements RunHandle, LiveRun {
     this.#journal = new Journal(journalPath(shared.places, this.id));
     this.state.listen(this.#records);
     this.state.listen(ledger(this.state, host));
-    this.done = this.#live().finally(onEnd);
+    const launched = this.#leaveQueue().then(() => this.#start());
+    this.started = launched.then(() => this.#execution !== undefined);
+    this.done = launched.then(() => this.#conclude()).finally(onEnd);
   }
 
   on: RunHandle["on"] = (listener) => this.state.listen({ on: listener });
@@ -100,6 +104,9 @@ export class Run implements RunHandle, LiveRun {
   }
 
   detach(): void {
+    if (this.#ending) return;
+    this.state.update({ background: true });
+    this.#shared.background.add(this);
     this.#leftQueue.abort();
   }
 
@@ -127,24 +134,32 @@ export class Run implements RunHandle, LiveRun {
     if (this.state.run.status === "queued") this.#leftQueue.abort();
   }
 
-  async #live(): Promise<Report> {
+  /** Resolves when it is the run's turn, or when it no longer waits for one. */
+  async #leaveQueue(): Promise<void> {
     const { queue } = this.#shared;
-    const { signal } = this.#ended;
+    const { run } = this.state;
     this.#cleanups.push(
-      onAbort(this.#request.signal, () => this.cancel()),
+      onAbort(this.#request.signal, () => run.background || this.cancel()),
       () => this.#journal.close(),
       () => this.#host.models.close(),
     );
     ownRuns.add(this.id);
     this.state.update();
     if (await queue.take(this.#leftQueue.signal)) onAbort(this.#leftQueue.signal, () => queue.give());
+  }
+
+  #start(): Promise<void> {
+    return this.#launch().catch((error) => {
+      const line = error instanceof SourceError ? error.line : undefined;
+      this.#end({ status: "failed", error: explainLine(messageOf(error), line, this.state.run.code) });
+    });
+  }
+
+  async #conclude(): Promise<Report> {
     try {
-      await this.#launch().catch((error) => {
-        const line = error instanceof SourceError ? error.line : undefined;
-        this.#end({ status: "failed", error: explainLine(messageOf(error), line, this.state.run.code) });
-      });
-      await new Promise<void>((resolve) => onAbort(signal, resolve));
+      await new Promise<void>((resolve) => onAbort(this.#ended.signal, resolve));
       const report = await this.#finish(this.#ending as Ending);
+      this.state.emit({ type: "run_end" });
       this.#request.onEnd?.(report);
       return report;
     } finally {
@@ -205,8 +220,7 @@ export class Run implements RunHandle, LiveRun {
     signal.throwIfAborted();
 
     const { start, thread, bindings, timeoutMs } = this.#prepared;
-    const deadline = new Deadline(state, config, [request.timeoutMs, timeoutMs], halt);
-    onAbort(signal, () => deadline.stop());
+    onAbort(signal, startDeadline(state, config, [request.timeoutMs, timeoutMs], halt));
     outages.forget();
     childSlots.open(this.id, config.maxConcurrency);
     childSlots.setPaused(this.id, run.paused === true);

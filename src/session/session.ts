@@ -10,8 +10,10 @@ import type { Host } from "../ports.ts";
 import { FileStates } from "../reuse/file-states.ts";
 import { type Places, places } from "../store/paths.ts";
 import { newTreeLock } from "../workflows/tree-lock.ts";
+import { BackgroundRuns } from "./background.ts";
 import { Run } from "./run.ts";
-import type { RunHandle, RunRequest, Shared } from "./run-request.ts";
+import type { RunHandle, RunRequest } from "./run-request.ts";
+import type { Shared } from "./shared.ts";
 
 /** Owns a session's runs, and all that they share. */
 export class Session implements Shared {
@@ -28,12 +30,16 @@ export class Session implements Shared {
   readonly consent = { node: false };
   /** The runs that have not ended. */
   readonly runs = new Set<Run>();
+  readonly background: BackgroundRuns;
+  /** Is told of each run before anything has happened in it. Must not throw. */
+  onStart: ((run: RunHandle) => void) | undefined;
   readonly #id: string;
   #closed: string | undefined;
 
   constructor(agentDir: string, id: string) {
     this.places = places(agentDir);
     this.#id = id;
+    this.background = new BackgroundRuns(this.places);
   }
 
   /** Puts a run into the queue, which is first in, first out. Throws once the session is closed. */
@@ -41,6 +47,8 @@ export class Session implements Shared {
     if (this.#closed) throw new Error(this.#closed);
     const run = new Run(request, host, this, () => this.runs.delete(run));
     this.runs.add(run);
+    if (request.background) run.detach();
+    this.onStart?.(run);
     return run;
   }
 

@@ -17,7 +17,7 @@ const MAX_NOTES = 10;
 const MAX_DENIALS = 20;
 
 export type RunEvent =
-  | { type: "changed" }
+  | { type: "changed" | "run_end" }
   | { type: "log"; text: string }
   | { type: "child_start" | "child_changed" | "child_end"; child: ChildRecord }
   | { type: "workflow_changed"; workflow: WorkflowRecord }
@@ -40,6 +40,8 @@ export class RunState {
   readonly notes = new Map<string, string>();
   /** The first of the snippet's own calls that were denied. */
   readonly denied: Denial[] = [];
+  /** The background runs whose results the snippet has been given. */
+  readonly readResults = new Set<string>();
   readonly #listeners = new Set<Listener>();
   readonly #labeller = new Labeller<ChildRecord>();
   readonly #questions = new Map<ChildRecord | undefined, number>();

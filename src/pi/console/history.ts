@@ -1,6 +1,6 @@
 import type { ExtensionContext } from "@mariozechner/pi-coding-agent";
 import type { Bindings } from "../../session/console-values.ts";
-import { branchEntries } from "../host.ts";
+import { branchEntries } from "../branch.ts";
 import { CONSOLE_ENTRY } from "../names.ts";
 import type { ConsoleEntry } from "../views/console-block.ts";
 

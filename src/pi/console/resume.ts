@@ -1,29 +1,39 @@
+import { existsSync } from "node:fs";
+import { readSnippetFile } from "../../snippets/discover.ts";
+import { fillPlaceholders } from "../../snippets/placeholders.ts";
+import { say } from "../say.ts";
 import { basename, dirname } from "node:path";
 import type { ExtensionContext } from "@mariozechner/pi-coding-agent";
 import type { RunRecord } from "../../store/records.ts";
 import { TOOL_NAME } from "../names.ts";
 import type { PiSession } from "../pi-session.ts";
-import { runInConsole } from "./run.ts";
+import { type ConsoleRequest, runInConsole } from "./run.ts";
 import { projectShelf, projectTrust, untrustedNote } from "./snippet-folders.ts";
 
-/**
- * A model's run keeps the model's limits, and those include the session's hooks, which only a call of the tool can
- * consult. So the model is asked to make that call, and gets the result that it was after.
- */
+/** The snippet's file as it is now, so that a mistake in it can be mended before resuming. Undefined if it is gone. */
+function readAgain({ file, args = [], stdin }: RunRecord): Pick<ConsoleRequest, "source" | "timeoutMs"> | undefined {
+  if (!file || !existsSync(file)) return undefined;
+  const { frontmatter, code } = readSnippetFile({ name: "", path: file, origin: "user" });
+  return { source: { code: fillPlaceholders(code, args), file, args, stdin }, timeoutMs: frontmatter.timeoutMs };
+}
+
+/** The result of a model's run is the model's to read, so the model is asked to resume that. */
 export async function resumeRun(
   session: PiSession,
   ctx: ExtensionContext,
-  { id, entry, file }: RunRecord,
-): Promise<void> {
+  run: RunRecord, background = false): Promise<void> {
+  const { id, entry, file } = run;
   if (entry !== "tool" && file && dirname(file) === projectShelf(ctx).folder && !projectTrust(session, ctx))
     throw new Error(untrustedNote(ctx, basename(file)));
-  if (entry !== "tool") return runInConsole(session, ctx, { entry, resume: id, typed: `/cx --resume ${id}` });
-  const request = `Call ${TOOL_NAME} with resume: "${id}" and no code.`;
+  if (run.effects) await say(session.pi, ctx, `Resuming runs the snippet again, and so repeats its own calls of ${run.effects.join(", ")}.`, "warning");
+  if (entry !== "tool") return runInConsole(session, ctx, { ...readAgain(run), entry, resume: id, typed: `/cx --resume ${id}`, ...(background && { background }) });
+  const request = `Call ${TOOL_NAME} with resume: "${id}" and no code${background || run.background ? ", in the background" : ""}.`;
   if (!session.pi.getActiveTools().includes(TOOL_NAME))
     throw new Error(`Run ${id} is the model's, and resuming it needs the ${TOOL_NAME} tool, which is not active.`);
   if (!ctx.hasUI)
     throw new Error(
       `Run ${id} is the model's and keeps the model's limits, so the model resumes it. Send this prompt: ${request}`,
     );
+  session.core.budgets.renew();
   session.pi.sendUserMessage(request, { deliverAs: "followUp" });
 }

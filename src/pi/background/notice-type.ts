@@ -1,0 +1,1 @@
+export const RESULT_NOTICE = "codemode-result";
