@@ -62,7 +62,9 @@ export class Dialogs {
     const closing = follow(caller.signal, options?.signal);
     const { signal } = closing.controller;
     const heading = caller.label === undefined ? "" : `For the subagent "${inert(caller.label)}"\n`;
-    const shown = name === "custom" ? args : [heading + inert(String(title)), body, { ...options, signal }];
+    // A guard quotes the call in its question, and a model wrote that call.
+    const message = name === "confirm" && typeof body === "string" ? inert(body) : body;
+    const shown = name === "custom" ? args : [heading + inert(String(title)), message, { ...options, signal }];
     const answered = caller.onAsk?.();
     try {
       const answer = await this.screen.run(caller.signal, () => open(...shown));

@@ -30,6 +30,8 @@ export async function startPi(world, args = [], env = {}) {
       return response.data;
     },
     reply: (fields) => child.stdin.write(`${JSON.stringify({ type: "extension_ui_response", ...fields })}\n`),
+    /** Once set, it answers each dialog: with a choice, with a boolean for a confirmation, or with nothing for Esc. */
+    answer: undefined,
     /** Sends a message, and resolves with the turn's events when it is over. */
     async turn(message) {
       const from = pi.events.length;
@@ -75,6 +77,12 @@ export async function startPi(world, args = [], env = {}) {
     },
   };
 
+  async function answerDialog(request) {
+    const value = await pi.answer(request);
+    const field = typeof value === "boolean" ? "confirmed" : "value";
+    pi.reply({ id: request.id, ...(value === undefined ? { cancelled: true } : { [field]: value }) });
+  }
+
   child.stdin.on("error", (error) => {
     pi.stderr += error.message;
   });
@@ -92,6 +100,7 @@ export async function startPi(world, args = [], env = {}) {
       }
       const event = { ...JSON.parse(line), receivedAt: performance.now() };
       pi.events.push(event);
+      if (pi.answer && ["select", "confirm"].includes(event.method)) answerDialog(event);
       for (const waiter of waiters) if (waiter.test(event) && waiters.delete(waiter)) waiter.resolve(event);
     }
   });

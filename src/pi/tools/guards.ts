@@ -1,10 +1,11 @@
 import { randomUUID } from "node:crypto";
+import { isDeepStrictEqual } from "node:util";
 import { messageOf } from "../../base/errors.ts";
 import type { Caller, Content } from "../../ports.ts";
 import type { Dialogs } from "../dialogs.ts";
 import type { Hooks } from "../internals.ts";
 import { kindOf } from "./inventory.ts";
-import { type Args, spelledForSession } from "./paths.ts";
+import { type Args, spelledForSession, targetOf } from "./paths.ts";
 
 export interface HookedCall {
   toolName: string;
@@ -42,20 +43,24 @@ export class Guards {
   /**
    * Resolves to why the call may not be made. Most guards look at a path's text alone, so one that means something else
    * for this caller is first shown as the session's own model would write it. Then they see the call as it was written.
+   * If they change the first spelling, that change is the one that counts.
    */
   before(call: HookedCall, caller: Caller): Promise<string | undefined> {
     const { toolName, input } = call;
     return this.#dialogs.during(caller, async (asker) => {
       const spelled = spelledForSession(toolName, input, caller, this.#sessionCwd);
-      if (spelled) {
+      const seen = structuredClone(spelled);
+      if (spelled && seen) {
         const [written, meant] = [input.path, spelled.path].map((path) => JSON.stringify(path ?? "").slice(1, -1));
-        const refusal = await this.#ask({ ...call, input: spelled }, this.#sessionCwd, caller.signal);
+        const refusal = await this.#ask({ ...call, input: seen }, this.#sessionCwd, caller.signal);
         if (refusal !== undefined) return refusal;
         asker.respell = (question) => (written ? question.replaceAll(written, () => String(meant)) : question);
       }
       // A command really runs in the worktree, and a hook that builds a jail for it has to know.
       const isFileTool = !["shell", "other"].includes(kindOf(toolName));
-      return this.#ask(call, isFileTool ? caller.originOf(caller.cwd) : caller.cwd, caller.signal);
+      const refusal = await this.#ask(call, isFileTool ? caller.originOf(caller.cwd) : caller.cwd, caller.signal);
+      if (!isDeepStrictEqual(seen, spelled)) call.input = { ...seen, path: targetOf(toolName, seen, this.#sessionCwd) };
+      return refusal;
     });
   }
 

@@ -32,7 +32,7 @@ function pager(question: string, code: string, tui: TUI, theme: Theme, done: (an
       room = Math.max(3, tui.terminal.rows - OTHER_ROWS - heading.length);
       top = Math.max(0, Math.min(top, lines.length - room));
       const rule = theme.fg("border", "─".repeat(width));
-      const place = lines.length > room ? `↑↓ scroll (lines ${top + 1}-${top + room} of ${lines.length})  ` : "";
+      const place = lines.length > room ? `↑↓ space scroll (lines ${top + 1}-${top + room} of ${lines.length})  ` : "";
       const choices = CHOICES.map(([, label], index) =>
         index === chosen ? theme.fg("accent", `→ ${label}`) : `  ${label}`,
       );
@@ -42,7 +42,8 @@ function pager(question: string, code: string, tui: TUI, theme: Theme, done: (an
       );
     },
     handleInput(data) {
-      const scroll = { up: -1, down: 1, pageUp: -room, pageDown: room } as const;
+      // Pi 1.x keeps the page keys for scrolling its transcript, so Space turns a page too.
+      const scroll = { up: -1, down: 1, space: room, pageUp: -room, pageDown: room } as const;
       for (const [key, step] of Object.entries(scroll)) if (matchesKey(data, key as keyof typeof scroll)) top += step;
       if (matchesKey(data, "left")) chosen = Math.max(0, chosen - 1);
       if (matchesKey(data, "right")) chosen = Math.min(CHOICES.length - 1, chosen + 1);
