@@ -65,11 +65,8 @@ function valuesOf({ text, content, isError }) {
 
 async function startBoth(world, args = []) {
   world.settings({ defaultTools: ["+codemode"], ...world.moreSettings });
-  const ours = await startPi(world, args);
-  const extension = world.extension;
-  world.extension = [];
-  const builtin = await startPi(world, args);
-  world.extension = extension;
+  const bare = { ...world, command: (words) => [...world.program, ...words] };
+  const [ours, builtin] = await Promise.all([startPi(world, args), startPi(bare, args)]);
   return { ours, builtin };
 }
 

@@ -1,6 +1,7 @@
+import { rmSync } from "node:fs";
 import { join } from "node:path";
 import Papa from "papaparse";
-import { describe, expect, test } from "vitest";
+import { beforeEach, describe, expect, test } from "vitest";
 import { ownWorld, sharedPi } from "../support/suite.ts";
 import { fixture, HOSTS, ROOT, readJson } from "../support/world.ts";
 
@@ -14,11 +15,16 @@ const HEADER = "id,predicted,confidence,true_label\n";
 const GOOD = HEADER + rows(380, "spam,0.99,spam") + rows(20, "spam,0.1,legal");
 const SETUPS = [...HOSTS.map((host) => ({ host, model: "scripted/main" })), { host: "1.12", model: "media/judge" }];
 
+const stored = (world) => readJson(join(world.agentDir, "taxonomies/mail.calibration.json"));
+const cli = (world, ...args) =>
+  world.exec([process.execPath, join(ROOT, "bin/codemode-calibrate.mjs"), ...args, "--taxonomy", "mail"]);
+
 describe.each(SETUPS)("classify on Pi $host with $model", ({ host, model }) => {
   const it = sharedPi(host, () => ["-e", fixture("provider.ts")]);
-  const stored = () => readJson(join(it.world.agentDir, "taxonomies/mail.calibration.json"));
-  const cli = (...args) =>
-    it.world.exec([process.execPath, join(ROOT, "bin/codemode-calibrate.mjs"), ...args, "--taxonomy", "mail"]);
+  beforeEach(() => {
+    rmSync(join(it.world.agentDir, "taxonomies"), { recursive: true, force: true });
+    it.world.agentFile("taxonomies/mail.json", { ...TAXONOMY, model });
+  });
   const classify = (...texts) => {
     it.model.child = ({ prompt }) => {
       const [label, confidence] = prompt.split(" ");
@@ -33,6 +39,7 @@ describe.each(SETUPS)("classify on Pi $host with $model", ({ host, model }) => {
   const routes = async (...texts) => (await classify(...texts)).map(({ route }) => route);
 
   test("exists once a taxonomy does, undeclared, and sends everything to a person until calibrated", async () => {
+    rmSync(join(it.world.agentDir, "taxonomies/mail.json"));
     expect(await it.pi.value('"classify" in tools')).toBe(false);
     it.world.agentFile("taxonomies/mail.json", { ...TAXONOMY, model });
     it.world.config({ readOnly: true });
@@ -50,7 +57,7 @@ describe.each(SETUPS)("classify on Pi $host with $model", ({ host, model }) => {
     expect(await it.pi.command("/calibrate labels.csv --taxonomy mail")).toMatch(
       /ECE 0.0145[\s\S]*380 of 380[\s\S]*Threshold 0.99/,
     );
-    expect(stored()).toMatchObject({
+    expect(stored(it.world)).toMatchObject({
       taxonomy: "mail",
       autoRouteAt: 0.99,
       ece: 0.0145,
@@ -62,31 +69,6 @@ describe.each(SETUPS)("classify on Pi $host with $model", ({ host, model }) => {
     expect(await classify("invented 1")).toMatchObject([{ label: null, route: "human" }]);
     it.world.agentFile("taxonomies/mail.json", { ...TAXONOMY, model, instructions: "Sort it differently." });
     expect(await routes("spam 1")).toEqual(["human"]);
-  });
-
-  test("exits with 2 for bad input and leaves the calibration alone, and with 1 without a threshold", async () => {
-    const before = stored();
-    for (const [csv, message] of [
-      [HEADER + rows(399, "spam,1,spam"), "399 labelled"],
-      [`${GOOD}x,spam,1.2,spam`, "Row 402"],
-    ]) {
-      it.world.write("bad.csv", csv);
-      expect(await cli("bad.csv")).toMatchObject({ code: 2, stderr: expect.stringContaining(message) });
-    }
-    expect(stored()).toEqual(before);
-    expect([(await cli("labels.csv", "--max-ece", "0.01")).code, stored().autoRouteAt]).toEqual([1, null]);
-  });
-
-  test("takes no labels of another taxonomy for hits, and writes over no labels", async () => {
-    it.world.write("other.csv", HEADER + rows(400, "cat,1,cat"));
-    expect(await cli("other.csv", "--out", "~/other.json")).toMatchObject({
-      code: 1,
-      stdout: expect.stringContaining("Accuracy 0.0%"),
-    });
-    expect(readJson(join(it.world.home, "other.json")).autoRouteAt).toBeNull();
-    it.world.write("odd.json", GOOD);
-    expect([(await cli("odd.json", "--out", "odd.json")).code, it.world.read("odd.json")]).toEqual([2, GOOD]);
-    expect([(await cli("other.csv", "--out", "labels.csv")).code, it.world.read("labels.csv")]).toEqual([2, GOOD]);
   });
 
   test("reports failed calls that the snippet has swallowed", async () => {
@@ -109,12 +91,47 @@ describe.each(SETUPS)("classify on Pi $host with $model", ({ host, model }) => {
     it.model.child = () => ({ answer: { label: "spam", confidence: 1 } });
     const text = model === "media/judge" ? "spam 1 ;=evil()" : "=evil()";
     await it.pi.run(`await tools.classify({ taxonomy: "mail", text: ${JSON.stringify(text)} })`);
-    expect((await cli("--sample", "50")).code).toBe(0);
+    expect((await cli(it.world, "--sample", "50")).code).toBe(0);
     const { data } = Papa.parse(it.world.read("mail.sample.csv"), { header: true, skipEmptyLines: true });
     expect(data).toContainEqual(
       expect.objectContaining({ predicted: "spam", true_label: "", text: text.replace("=", "'=") }),
     );
-    expect((await cli("--sample", "50")).stderr).toContain("may hold labels");
+    expect((await cli(it.world, "--sample", "50")).stderr).toContain("may hold labels");
+  });
+});
+
+describe("codemode-calibrate", () => {
+  let world;
+  beforeEach(async () => {
+    world = await ownWorld();
+    world.agentFile("taxonomies/mail.json", { ...TAXONOMY, model: "scripted/main" });
+    world.write("labels.csv", GOOD);
+  });
+
+  test("exits with 2 for bad input and leaves the calibration alone, and with 1 without a threshold", async () => {
+    await cli(world, "labels.csv");
+    const before = stored(world);
+    for (const [csv, message] of [
+      [HEADER + rows(399, "spam,1,spam"), "399 labelled"],
+      [`${GOOD}x,spam,1.2,spam`, "Row 402"],
+    ]) {
+      world.write("bad.csv", csv);
+      expect(await cli(world, "bad.csv")).toMatchObject({ code: 2, stderr: expect.stringContaining(message) });
+    }
+    expect(stored(world)).toEqual(before);
+    expect([(await cli(world, "labels.csv", "--max-ece", "0.01")).code, stored(world).autoRouteAt]).toEqual([1, null]);
+  });
+
+  test("takes no labels of another taxonomy for hits, and writes over no labels", async () => {
+    world.write("other.csv", HEADER + rows(400, "cat,1,cat"));
+    expect(await cli(world, "other.csv", "--out", "~/other.json")).toMatchObject({
+      code: 1,
+      stdout: expect.stringContaining("Accuracy 0.0%"),
+    });
+    expect(readJson(join(world.home, "other.json")).autoRouteAt).toBeNull();
+    world.write("odd.json", GOOD);
+    expect([(await cli(world, "odd.json", "--out", "odd.json")).code, world.read("odd.json")]).toEqual([2, GOOD]);
+    expect([(await cli(world, "other.csv", "--out", "labels.csv")).code, world.read("labels.csv")]).toEqual([2, GOOD]);
   });
 });
 

@@ -2,8 +2,7 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
-import { startPi } from "../support/rpc.ts";
-import { ownWorld } from "../support/suite.ts";
+import { sharedPi } from "../support/suite.ts";
 import { ROOT } from "../support/world.ts";
 
 const PAGES = [
@@ -46,13 +45,14 @@ function obliging({ body, prompt, tools, turn }) {
   return builds ? { calls: [{ name: "write", args: { path: "made.txt", content: prompt } }] } : "fine";
 }
 
+const it = sharedPi("1.12", (world) => world.repository({ "a.ts": "", "README.md": "About" }));
+
 test.each(PAGES.filter((page) => blocks(page, "ts").length > 0))("the examples of %s work", async (page) => {
-  const world = await ownWorld();
-  world.repository({ "a.ts": "", "README.md": "About" });
+  const { world, pi } = it;
+  world.git("clean", "-fdq");
   world.config(blocks("docs/configuration.md", "jsonc")[0]);
   world.agentFile("taxonomies/client_email_v1.json", blocks("docs/triage.md", "json")[0]);
   world.model.child = obliging;
-  const pi = await startPi(world);
   const texts = [];
   for (const code of blocks(page, "ts")) {
     world.agentFile("snippets/example.ts", code);

@@ -22,18 +22,20 @@ describe.each(HOSTS)("in the terminal of Pi %s", (host) => {
   test("children of a console run ask in turn, the fleet shows who, and the wait counts against no timeout", async () => {
     const held = latch();
     world.model.child = async ({ prompt, results }) => {
-      await held.promise;
+      if (prompt === "hold") return held.promise;
       return results[0] ?? { calls: [bash(`echo sudo ${prompt}`)] };
     };
-    world.config({ maxTimeoutMs: TIMEOUT_MS });
     world.agentFile(
       "snippets/three.ts",
       `const all = await Promise.all(["ann", "bob", "cy"].map((prompt) => spawn({ prompt, text: true, tools: ["bash"], timeoutMs: ${TIMEOUT_MS} })));
       all.map((r) => r.error ?? r.text.trim().split(" ")[0]).sort().join()`,
     );
-    await terminal.ask("/cx three", "3 running");
-    await terminal.press(["M-a"], /ann[\s\S]*cy/);
-    held.resolve();
+    // The run waits behind another, so that its clocks start only when the fleet is open.
+    await terminal.ask('=await spawn({ prompt: "hold", text: true })', "1 running");
+    world.config({ maxTimeoutMs: TIMEOUT_MS });
+    await terminal.ask("/cx three", "waiting for an earlier run");
+    await terminal.press(["M-a"], "Fleet this session");
+    held.resolve("free");
     await terminal.see(/(asking you: bash[\s\S]*){3}/);
     await sleep(TIMEOUT_MS);
     terminal.keys("Escape");

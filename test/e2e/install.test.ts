@@ -1,15 +1,23 @@
 // The package as users get it: outside the checkout, without dev dependencies.
 import { execFileSync } from "node:child_process";
-import { cpSync, existsSync, mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { cpSync, existsSync, mkdtempSync, readFileSync, renameSync, rmSync } from "node:fs";
 import { createServer } from "node:http";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import {
+  allGuards,
+  ENTRIES,
+  expectGuardsToHold,
+  expectProviderHooks,
+  guardedProject,
+  runAs,
+} from "../support/guarded.ts";
 import { NEVER } from "../support/model.ts";
 import { startPi } from "../support/rpc.ts";
 import { ENGINES, ownWorld } from "../support/suite.ts";
 import { startTerminal } from "../support/terminal.ts";
-import { CLI, HOSTS, ROOT, until, write } from "../support/world.ts";
+import { CLI, HOSTS, ROOT, readJson, until, write } from "../support/world.ts";
 
 const run = (cwd, program, ...args) => execFileSync(program, args, { cwd, encoding: "utf8", stdio: "pipe" });
 
@@ -118,14 +126,18 @@ describe("installed", () => {
   });
 });
 
-test("in Pi's Bun executable, the main job, timeouts and the console work", async () => {
-  const world = await ownWorld();
-  // From Bun's own npm package: conda-forge's build crashes whenever any worker thread exits.
-  write(join(world.home, "bun/package.json"), { private: true });
-  run(join(world.home, "bun"), "npm", "install", "--prefer-offline", "--no-audit", "bun@1.5.0");
-  // Built as Pi's own release is.
+const BUN = "bun@1.5.0";
+
+/** Built as Pi's own release is, and kept for later runs of the suite. */
+function bunExecutable() {
   const from = join(CLI["1.12"], "../../..");
-  world.program = [join(world.home, "bun/pi")];
+  const folder = join(ROOT, "node_modules/.cache", `pi@${readJson(join(from, "package.json")).version}-${BUN}`);
+  const program = join(folder, "pi");
+  if (existsSync(program)) return program;
+  // From Bun's own npm package: conda-forge's build crashes whenever any worker thread exits.
+  const scratch = join(folder, "scratch");
+  write(join(scratch, "package.json"), { private: true });
+  run(scratch, "npm", "install", "--prefer-offline", "--no-audit", BUN);
   const flags = [
     "--compile",
     "--no-compile-autoload-bunfig",
@@ -134,20 +146,41 @@ test("in Pi's Bun executable, the main job, timeouts and the console work", asyn
   ];
   run(
     from,
-    join(world.home, "bun/node_modules/.bin/bun"),
+    join(scratch, "node_modules/.bin/bun"),
     "build",
     ...flags,
     "dist/bun/cli.js",
     "--outfile",
-    world.program[0],
+    join(scratch, "pi"),
   );
-  cpSync(join(from, "package.json"), join(world.home, "bun/package.json"));
-  cpSync(join(from, "dist/modes/interactive/theme"), join(world.home, "bun/theme"), { recursive: true });
+  cpSync(join(from, "package.json"), join(folder, "package.json"));
+  cpSync(join(from, "dist/modes/interactive/theme"), join(folder, "theme"), { recursive: true });
+  renameSync(join(scratch, "pi"), program);
+  rmSync(scratch, { recursive: true });
+  return program;
+}
+
+test("in Pi's Bun executable, the guards hold", async () => {
+  const world = await ownWorld();
+  world.program = [bunExecutable()];
+  guardedProject(world);
+  const it = { world, pi: await startPi(world, allGuards(world.host)) };
+  for (const entry of ENTRIES) await expectGuardsToHold(it, entry);
+  world.model.reset();
+  for (const by of ["model", "user"]) await runAs(it, by, 'await spawn({ prompt: "use sk-live", text: true })');
+  expectProviderHooks(it, 2);
+  it.pi.answer = () => "No";
+  expect((await it.pi.run("process.pid")).text).toContain("the user said no");
+});
+
+test("in Pi's Bun executable, the main job, timeouts and the console work", async () => {
+  const world = await ownWorld();
+  world.program = [bunExecutable()];
   const pi = await expectMainJob(world);
   world.model.child = () => NEVER;
   for (const { on } of ENGINES) {
     for (const code of ["for (;;);", 'await spawn({ prompt: "p", text: true })'])
-      expect((await pi.run(on(code), { timeoutMs: 500 })).text).toContain("timed out");
+      expect((await pi.run(on(code), { timeoutMs: 200 })).text).toContain("timed out");
     expect((await pi.run(on("console.log('seen');\nthrow new Error('boom')"))).text).toMatch(
       /seen[\s\S]*boom\nat line 2/,
     );

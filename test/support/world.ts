@@ -98,6 +98,8 @@ export async function createWorld(host = "1.12") {
       HOME: home,
       LANG: "C.UTF-8",
       PI_OFFLINE: "1",
+      // The test suite sets this, so that each Pi starts sooner.
+      ...(process.env.PI_COMPILE_CACHE && { NODE_COMPILE_CACHE: process.env.PI_COMPILE_CACHE }),
       PI_CODING_AGENT_DIR: agentDir,
       ...identity,
     },

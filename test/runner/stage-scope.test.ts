@@ -1,9 +1,9 @@
 import { describe, expect, test } from "vitest";
-import { ENGINES, sharedPi } from "../support/suite.ts";
-import { HOSTS } from "../support/world.ts";
+import { sharedFake } from "../support/fake-host.ts";
+import { ENGINES } from "../support/suite.ts";
 
 describe.each(ENGINES)("a gate that waits for something from outside it, in the $engine engine", ({ on }) => {
-  const it = sharedPi(HOSTS[0], (world) => world.repository({ "a.txt": "one\n" }));
+  const it = sharedFake((world) => world.repository({ "a.txt": "one\n" }));
   const prompts = () => it.model.requests.map(({ prompt }) => prompt);
 
   /** The promise from `rubric()` is settled by a heartbeat that was started outside any stage. */
@@ -37,5 +37,16 @@ describe.each(ENGINES)("a gate that waits for something from outside it, in the 
       (await runWorkflow({ name: "w", stages: [{ id: "a", prompt: "build", sharesTree: true, gate }] })).ok`;
     expect(await it.pi.value(on(code), { timeoutMs: 15_000 })).toBe(true);
     expect(prompts()).toEqual(["build", "judge"]);
+  });
+
+  test("gets the answer of a spawn that was made outside its sharesTree stage", async () => {
+    const code = `const wanted = Promise.withResolvers();
+      const verdict = wanted.promise.then(() => spawn({ prompt: "judge", text: true }));
+      const gate = async () => { wanted.resolve(); return (await verdict).ok };
+      (await runWorkflow({ name: "w", stages: [{ id: "a", prompt: "build", sharesTree: true, gate }] })).ok`;
+    expect(await it.pi.value(on(code), { timeoutMs: 15_000 })).toBe(true);
+    expect(prompts()).toEqual(["build", "judge"]);
+    const { parentSpanId } = it.pi.entries("codemode-runscope").findLast(({ kind }) => kind === "spawn_start");
+    expect(parentSpanId).toBeNull();
   });
 });

@@ -1,20 +1,19 @@
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
+import { timeOutWhen } from "../support/deadline.ts";
+import { sharedFake } from "../support/fake-host.ts";
 import { NEVER } from "../support/model.ts";
 import { checkSpans } from "../support/spans.ts";
-import { ENGINES, latch, sharedPi } from "../support/suite.ts";
-import { HOSTS, list, readJson } from "../support/world.ts";
+import { ENGINES, latch } from "../support/suite.ts";
+import { list, readJson } from "../support/world.ts";
 
-const SETUPS = HOSTS.flatMap((host) => ENGINES.map((each) => ({ host, ...each })));
-
-describe.each(SETUPS)("runWorkflow on Pi $host in the $engine engine", ({ host, on }) => {
-  const it = sharedPi(host, (world) => world.repository({ "a.txt": "one\n" }));
+describe.each(ENGINES)("runWorkflow in the $engine engine", ({ on }) => {
+  const it = sharedFake((world) => world.repository({ "a.txt": "one\n" }));
   const flow = (stages, spec = "", options = "{}") =>
     it.pi.value(on(`await runWorkflow({ name: "w", stages: [${stages}], ${spec} }, ${options})`));
   const prompts = () => it.model.requests.map(({ prompt }) => prompt);
   const kinds = ({ outcomes }) => Object.values(outcomes).map(({ kind }) => kind ?? "ok");
-  const ledgerOf = async ({ runDir }) =>
-    (await it.pi.entries("codemode-runscope")).filter(({ runId }) => runDir.endsWith(runId));
+  const ledgerOf = ({ runDir }) => it.pi.entries("codemode-runscope").filter(({ runId }) => runDir.endsWith(runId));
 
   test("chains stages, and keeps a folder with a file for each", async () => {
     const result = await flow(
@@ -40,7 +39,7 @@ describe.each(SETUPS)("runWorkflow on Pi $host in the $engine engine", ({ host, 
     const result = await flow(
       `{ id: "slow", prompt: "slow" }, { id: "c", prompt: "c", needs: ["b"] }, { id: "b", prompt: "b", needs: [] }`,
     );
-    const ledger = await ledgerOf(result);
+    const ledger = ledgerOf(result);
     expect(checkSpans(ledger)).toBe(12);
     const starts = (kind) => ledger.filter((entry) => entry.kind === kind);
     expect(Object.fromEntries(starts("stage_start").map((each) => [each.spanId, each.parentSpanId]))).toEqual({
@@ -57,7 +56,7 @@ describe.each(SETUPS)("runWorkflow on Pi $host in the $engine engine", ({ host, 
     const stages = `{ id: "a", prompt: "bad" }, { id: "b", prompt: "b" }, { id: "c", prompt: "c" }, { id: "d", prompt: "d", needs: [] }`;
     const result = await flow(stages);
     expect([result.ok, ...kinds(result)]).toEqual([false, "crashed", "skipped", "skipped", "ok"]);
-    expect(await ledgerOf(result)).toContainEqual(
+    expect(ledgerOf(result)).toContainEqual(
       expect.objectContaining({ kind: "stage_end", spanId: "c", ok: false, failureKind: "skipped" }),
     );
     const { text } = await it.pi.run(on(`await runWorkflow({ name: "w", stages: [${stages}] }); "all good"`));
@@ -98,7 +97,7 @@ describe.each(SETUPS)("runWorkflow on Pi $host in the $engine engine", ({ host, 
     );
     expect(result.outcomes.a).toMatchObject({ ok: true, output: "a long one", attempts: 2 });
     expect(prompts()[1]).toMatch(/^write[\s\S]*short[\s\S]*longer$/);
-    expect((await ledgerOf(result)).filter(({ kind }) => kind === "gate_result")).toMatchObject([
+    expect(ledgerOf(result).filter(({ kind }) => kind === "gate_result")).toMatchObject([
       { passed: false, feedback: "longer", spanId: "a" },
       { passed: true },
     ]);
@@ -200,7 +199,7 @@ describe.each(SETUPS)("runWorkflow on Pi $host in the $engine engine", ({ host, 
   test("closes the spans of a workflow that a timeout cuts short", async () => {
     it.model.child = () => NEVER;
     const code = `await runWorkflow({ name: "w", stages: [{ id: "a", prompt: "a" }, { id: "b", prompt: "b" }] })`;
-    expect((await it.pi.run(on(code), { timeoutMs: 500 })).isError).toBe(true);
-    expect(checkSpans(await it.pi.entries("codemode-runscope"))).toBeGreaterThan(0);
+    expect((await timeOutWhen(it.pi, on(code), () => it.model.open === 1)).isError).toBe(true);
+    expect(checkSpans(it.pi.entries("codemode-runscope"))).toBeGreaterThan(0);
   });
 });

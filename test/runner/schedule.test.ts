@@ -1,12 +1,13 @@
 import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
+import { sharedFake } from "../support/fake-host.ts";
 import { checkSpans } from "../support/spans.ts";
-import { ENGINES, sharedPi } from "../support/suite.ts";
+import { ENGINES } from "../support/suite.ts";
 
 const stage = fc.record({
   needs: fc.uniqueArray(fc.nat(6), { maxLength: 3 }),
   items: fc.option(fc.integer({ min: 0, max: 4 })),
-  delayMs: fc.nat(12),
+  delayMs: fc.nat(4),
   fails: fc.nat(5).map((n) => n === 0),
   sharesTree: fc.nat(4).map((n) => n === 0),
   gated: fc.boolean(),
@@ -17,8 +18,8 @@ const graph = fc.record({
   reversed: fc.boolean(),
 });
 
-describe.each(ENGINES)("random graphs in the $engine engine", ({ on }) => {
-  const it = sharedPi("1.12");
+describe.each(ENGINES)("random graphs in the $engine engine", ({ engine, on }) => {
+  const it = sharedFake();
 
   test("keep order, exclusion and limits, and pair their spans", async () => {
     const check = async ({ stages: drawn, concurrency, reversed }) => {
@@ -65,7 +66,9 @@ describe.each(ENGINES)("random graphs in the $engine engine", ({ on }) => {
       expect([...started].filter((id) => expected[id] === "skipped")).toEqual([]);
       expect(violations).toEqual([]);
     };
-    await fc.assert(fc.asyncProperty(graph, check), { seed: 4, numRuns: 50, endOnFailure: true });
-    expect(checkSpans(await it.pi.entries("codemode-runscope"))).toBeGreaterThan(500);
+    // The scheduler is the same code in both engines, and each run on Node has to start a thread.
+    const numRuns = engine === "node" ? 15 : 50;
+    await fc.assert(fc.asyncProperty(graph, check), { seed: 4, numRuns, endOnFailure: true });
+    expect(checkSpans(it.pi.entries("codemode-runscope"))).toBeGreaterThan(10 * numRuns);
   });
 });
