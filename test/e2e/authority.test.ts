@@ -106,7 +106,11 @@ describe.each(HOSTS)("authority, limits and audit on Pi %s", (host) => {
     expect((await pi.value(code)).text).toBe("needle|a.txt:1: needle|a.txt|a.txt|needle");
     const [probe, ...hooked] = readLines(join(world.home, "hooked.jsonl"));
     expect(probe.input.command).toContain(code);
-    expect(hooked.map(({ toolName }) => toolName).sort()).toEqual(["bash", "find", "grep", "ls", "read"]);
+    for (const [toolName, input] of calls) {
+      expect(hooked).toContainEqual({ toolName, input });
+      const path = join("it's here", input.path ?? "");
+      if (toolName !== "bash") expect(hooked).toContainEqual({ toolName, input: { ...input, path } });
+    }
   });
 
   test("Node is refused where a hook wraps shell commands", async () => {

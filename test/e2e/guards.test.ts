@@ -101,6 +101,33 @@ describe.each(HOSTS)("with guards on Pi %s", (host) => {
     expect(await inside({ cwd: "sub", worktree: true }, read("customers.csv"))).toEqual(["nobody"]);
   });
 
+  test("the user is asked once about a path that has two spellings", async () => {
+    const asked = [];
+    it.pi.answer = ({ message }) => asked.push(message) > 0;
+    const { outcomes } = await makeCalls(it, { by: "model", child: { cwd: "sub" } }, [writeTo("careful.txt")]);
+    expect([asked, outcomes, it.world.has("sub/careful.txt")]).toEqual([["sub/careful.txt"], ["ok"], true]);
+  });
+
+  test.each(ENTRIES.filter(({ by }) => by === "model"))(
+    "a yes after a cancel does nothing for $entry",
+    async ({ child }) => {
+      const call = bash(`echo sudo > ${JSON.stringify(join(it.world.cwd, "too-late"))}`);
+      it.model.child = () => ({ calls: [call] });
+      it.pi.answer = undefined;
+      const asked = it.pi.next(({ method }) => method === "select");
+      const options = JSON.stringify({ prompt: "p", text: true, tools: ["bash"], ...child });
+      const ended = it.pi.run(child ? `await spawn(${options})` : `await tools.bash(${JSON.stringify(call.args)})`);
+      const { id } = await asked;
+      await it.pi.send("abort");
+      expect((await ended).text).toContain("Cancelled");
+      it.pi.reply({ id, value: "Yes" });
+      // The next question gets its turn, so the first one has closed.
+      it.pi.answer = () => "Yes";
+      expect((await makeCalls(it, ENTRIES[0], [bash("echo sudo")])).outcomes).toEqual(["ok"]);
+      expect(it.world.has("too-late")).toBe(false);
+    },
+  );
+
   test.each(["model", "user"])("provider hooks see the requests of the %s's children and of classify", async (by) => {
     const responses = join(it.world.home, "responses.jsonl");
     write(responses, "");
