@@ -39,7 +39,6 @@ const SCRIPTS = [
   threw('image("https://example.com/a.png")'),
   threw('image("data:image/png;base64,AAAA")'),
   'store("k", { n: 1 }); store("gone", 1); store("gone", undefined); return [load("k"), load("gone") === undefined]',
-  'return load("k")',
   threw("store(1, 2)"),
   "undeclared = 4; with ({ a: 1 }) { return [a + undeclared, 010] }",
   "return { date: new Date(0), nan: NaN, gone: undefined, list: [undefined, () => 1] }",
@@ -91,6 +90,14 @@ describe("the same script gives the same values", () => {
       expect(valuesOf(result)).toEqual(valuesOf(expected));
       expect(result.details.engine).toBe(engine);
     }
+  });
+
+  test("a later script loads what an earlier one stored", async () => {
+    for (const pi of Object.values(both)) await pi.run('store("kept", { n: 1 })');
+    const script = 'return load("kept")';
+    const expected = valuesOf(await both.builtin.run(script));
+    expect(expected.text).toBe('{"n":1}');
+    for (const { on } of ENGINES) expect(valuesOf(await both.ours.run(on(script)))).toEqual(expected);
   });
 
   test("a script that probes for Node stays in the sandbox", async () => {
