@@ -39,7 +39,6 @@ const SCRIPTS = [
   threw('image("https://example.com/a.png")'),
   threw('image("data:image/png;base64,AAAA")'),
   'store("k", { n: 1 }); store("gone", 1); store("gone", undefined); return [load("k"), load("gone") === undefined]',
-  'return load("k")',
   threw("store(1, 2)"),
   "undeclared = 4; with ({ a: 1 }) { return [a + undeclared, 010] }",
   "return { date: new Date(0), nan: NaN, gone: undefined, list: [undefined, () => 1] }",
@@ -65,11 +64,8 @@ function valuesOf({ text, content, isError }) {
 
 async function startBoth(world, args = []) {
   world.settings({ defaultTools: ["+codemode"], ...world.moreSettings });
-  const ours = await startPi(world, args);
-  const extension = world.extension;
-  world.extension = [];
-  const builtin = await startPi(world, args);
-  world.extension = extension;
+  const bare = { ...world, command: (words) => [...world.program, ...words] };
+  const [ours, builtin] = await Promise.all([startPi(world, args), startPi(bare, args)]);
   return { ours, builtin };
 }
 
@@ -94,6 +90,14 @@ describe("the same script gives the same values", () => {
       expect(valuesOf(result)).toEqual(valuesOf(expected));
       expect(result.details.engine).toBe(engine);
     }
+  });
+
+  test("a later script loads what an earlier one stored", async () => {
+    for (const pi of Object.values(both)) await pi.run('store("kept", { n: 1 })');
+    const script = 'return load("kept")';
+    const expected = valuesOf(await both.builtin.run(script));
+    expect(expected.text).toBe('{"n":1}');
+    for (const { on } of ENGINES) expect(valuesOf(await both.ours.run(on(script)))).toEqual(expected);
   });
 
   test("a script that probes for Node stays in the sandbox", async () => {
