@@ -1,3 +1,4 @@
+import { isUtf8 } from "node:buffer";
 import { createHash } from "node:crypto";
 import {
   appendFileSync,
@@ -13,6 +14,7 @@ import { readdir } from "node:fs/promises";
 import { homedir } from "node:os";
 import { dirname, isAbsolute, join, relative, resolve } from "node:path";
 import { createInterface } from "node:readline";
+import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import { hasCode, unlessMissing } from "./errors.ts";
 import { yieldToEventLoop } from "./event-loop.ts";
 
@@ -49,18 +51,32 @@ export function writeWhole(path: string, data: string | Uint8Array): void {
   renameSync(draft, path);
 }
 
-/** The text of a file that a person may have saved, without its BOM. Undefined if there is no such file. */
-export function readText(path: string): string | undefined {
+function readBytes(path: string): Buffer | undefined {
   try {
-    return new TextDecoder().decode(readFileSync(path));
+    return readFileSync(path);
   } catch (error) {
     return unlessMissing(error);
   }
 }
 
+/**
+ * The text of a file that a person saved. A byte order mark names its encoding, as in Excel's "Unicode text". Without
+ * one it is UTF-8, or else Windows-1252. Undefined if there is no such file.
+ */
+export function readText(path: string): string | undefined {
+  const bytes = readBytes(path);
+  return bytes && legacyHookDecode(bytes, isUtf8(bytes) ? "utf-8" : "windows-1252");
+}
+
+/** For what a program wrote, such as our own records, where no other encoding may be tried. */
+export function readUtf8(path: string): string | undefined {
+  const bytes = readBytes(path);
+  return bytes && new TextDecoder().decode(bytes);
+}
+
 /** Undefined if there is no such file; throws if it is damaged. */
 export function readJson(path: string): unknown {
-  const text = readText(path);
+  const text = readUtf8(path);
   return text === undefined ? undefined : JSON.parse(text);
 }
 

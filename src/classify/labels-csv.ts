@@ -3,6 +3,7 @@ import { setImmediate } from "node:timers/promises";
 import Papa from "papaparse";
 import { clip } from "../base/text.ts";
 import type { Labelled } from "./calibration.ts";
+import { asWritten } from "./sample.ts";
 import { labelKey, type Taxonomy } from "./taxonomy.ts";
 
 const REQUIRED = ["predicted", "confidence", "true_label"] as const;
@@ -55,7 +56,8 @@ async function* chunksOf(text: string): AsyncGenerator<string> {
 
 /** Reads a labelled CSV as spreadsheets save it. Throws for the first bad row, by its number in the spreadsheet. */
 export async function readLabels(saved: string, taxonomy?: Taxonomy): Promise<Labels> {
-  if (saved.includes("\0")) throw new Error('The file is not UTF-8 text. Save it as "CSV UTF-8".');
+  // A classified text may hold any character, so only the first line can tell that this is a workbook or the like.
+  if (/^[^\r\n]*\0/.test(saved)) throw new Error('The file is not plain text. Save it as "CSV UTF-8".');
   const text = saved.replace(/\r\n?/g, "\n");
   const header = findHeader(text);
   const keys = header.cells.map(headerKey);
@@ -65,11 +67,12 @@ export async function readLabels(saved: string, taxonomy?: Taxonomy): Promise<La
     keys.indexOf(headerKey(name)),
   ) as [number, number, number, number, number];
   const inPercent = header.cells[confidenceAt]?.includes("%") ?? false;
-  const choices = taxonomy && new Set(taxonomy.choices.map(({ value }) => labelKey(value)));
+  const choices = taxonomy && new Set(taxonomy.choices.map(({ value }) => labelKey(asWritten(value))));
+  const hasAccents = [...(choices ?? [])].some((choice) => /\P{ASCII}/u.test(choice));
   const labels: Labels = { right: [], wrong: [], unlabelled: 0, foreign: new Map() };
   const known = new Map<string, string>();
   const keyOf = (cell = ""): string => {
-    const key = known.get(cell) ?? labelKey(cell.replace(/^'(?=[=+@-])/, ""));
+    const key = known.get(cell) ?? labelKey(asWritten(cell));
     if (known.size < 10_000) known.set(cell, key);
     return key;
   };
@@ -98,9 +101,15 @@ export async function readLabels(saved: string, taxonomy?: Taxonomy): Promise<La
     const fingerprint = cells[fingerprintAt]?.trim().toLowerCase();
     if (taxonomy && fingerprint && fingerprint !== taxonomy.fingerprint)
       throw fail("it was predicted before the taxonomy or its model changed. Draw a new sample");
+    const predicted = keyOf(cells[predictedAt]);
+    // The model only ever picks a choice. Counting such a row as a miss would blame the model for the file's encoding.
+    if (hasAccents && !choices?.has(predicted) && /\P{ASCII}|\?/u.test(predicted))
+      throw fail(
+        `the predicted label "${clip(cells[predictedAt] ?? "", 40)}" is not a choice of the taxonomy, and its letters look garbled. Save this file as "CSV UTF-8", and the taxonomy as UTF-8`,
+      );
     const isForeign = choices !== undefined && !choices.has(truth);
     if (isForeign) labels.foreign.set(truth, (labels.foreign.get(truth) ?? 0) + 1);
-    (keyOf(cells[predictedAt]) === truth && !isForeign ? labels.right : labels.wrong).push(confidence);
+    (predicted === truth && !isForeign ? labels.right : labels.wrong).push(confidence);
   };
 
   await new Promise<unknown>((resolve, reject) => {

@@ -18,6 +18,24 @@ interface AuditedCall {
 /** Spreadsheets also run a formula that comes after white space, or in full-width signs. */
 const FORMULA = /^[\s\p{Cc}]*[=+\-@＝＋－＠]|^[\t\r\n]/u;
 
+const FIELDS = ["id", "predicted", "confidence", "true_label", "text", "fingerprint"];
+
+/** The rows as a file in which no cell can act as a formula. */
+export function sampleCsv(rows: unknown[][]): string {
+  // A spreadsheet set to semicolons or tabs splits a cell there, quoted or not, so those parts are disarmed as well.
+  // Some stop reading at a NUL, so it is shown as its symbol.
+  const disarm = (cell: string): string =>
+    cell.replace(/(?<=[;\t\r\n])(?=[ "]{0,20}[=+\-@])/g, "'").replaceAll("\0", "␀");
+  const data = rows.map((row) => row.map((cell) => (typeof cell === "string" ? disarm(cell) : cell)));
+  // The BOM makes Excel read it as UTF-8.
+  return `\uFEFF${Papa.unparse({ fields: FIELDS, data }, { escapeFormulae: FORMULA })}\r\n`;
+}
+
+/** A label without the apostrophes that `sampleCsv` puts before a formula's sign. */
+export function asWritten(cell: string): string {
+  return cell.replace(/(?<=^|[;\t\r\n])'+(?=[ "]{0,20}[=+\-@＝＋－＠])/g, "");
+}
+
 /**
  * A uniform sample of the distinct texts that the taxonomy, as it is now, gave a label.
  * Calls without a label go to a person whatever the threshold, so they have no part in finding it.
@@ -50,15 +68,5 @@ export async function drawSample(
   };
   const logs = (await listRunIds(places)).map((id) => join(places.runs, id, RUN_FILES.audit));
   for (const path of auditFile ? [...logs, auditFile] : logs) await readLines(path, consider, '"tool":"classify"');
-  const fields = ["id", "predicted", "confidence", "true_label", "text", "fingerprint"];
-  // A spreadsheet set to semicolons or tabs splits a cell there, quoted or not, so those parts are disarmed as well.
-  const data = drawn.map((row) =>
-    row.map((cell) => (typeof cell === "string" ? cell.replace(/(?<=[;\t\r\n])(?=[ "]{0,20}[=+\-@])/g, "'") : cell)),
-  );
-  // The BOM makes Excel read it as UTF-8.
-  return {
-    csv: `\uFEFF${Papa.unparse({ fields, data }, { escapeFormulae: FORMULA })}\r\n`,
-    drawn: drawn.length,
-    seen: seen.size,
-  };
+  return { csv: sampleCsv(drawn), drawn: drawn.length, seen: seen.size };
 }
