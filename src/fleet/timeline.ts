@@ -1,5 +1,6 @@
-import type { Status } from "../store/records.ts";
+import type { ChildRecord, Status } from "../store/records.ts";
 import type { FleetRun } from "./fleet.ts";
+import { groupsOf } from "./groups.ts";
 
 export interface Bar {
   kind: "run" | "stage" | "child";
@@ -27,37 +28,21 @@ function bar(
 }
 
 /** The run, then its children under their stages. */
-export function barsOf({ record, children }: FleetRun, now: number): Bar[] {
+export function barsOf(fleetRun: FleetRun, now: number): Bar[] {
+  const { record } = fleetRun;
   const runEnd = record.endedAt ?? now;
-  const byStage = new Map<number | undefined, Bar[]>();
-  for (const {
-    runId,
-    label,
-    status,
-    startedAt,
-    readyAt,
-    workAt,
-    endedAt,
-    stage,
-    model,
-    usage,
-    error,
-    replayed,
-    cached,
-  } of children) {
-    const each = bar("child", runId, label, status, [readyAt ?? startedAt, workAt, endedAt ?? runEnd], {
-      model,
-      ...usage,
-      error,
-      replayed,
-      cached,
-    });
-    const group = stage !== undefined && record.stages[stage] ? stage : undefined;
-    if (!byStage.get(group)?.push(each)) byStage.set(group, [each]);
-  }
-  markCriticalPath([...byStage.values()].flat());
-  const staged = record.stages.flatMap(({ id, status, startedAt, endedAt, needs, error }, index) => {
-    const own = byStage.get(index) ?? [];
+  const childBar = (child: ChildRecord): Bar => {
+    const { runId, label, status, startedAt, readyAt, workAt, endedAt, model, usage, error, replayed, cached } = child;
+    const details = { model, ...usage, error, replayed, cached };
+    return bar("child", runId, label, status, [readyAt ?? startedAt, workAt, endedAt ?? runEnd], details);
+  };
+  const { loose, groups } = groupsOf(fleetRun);
+  const [looseBars = [], ...groupBars] = [loose, ...groups.map(({ children }) => children)].map((each) =>
+    each.map(childBar),
+  );
+  markCriticalPath([looseBars, ...groupBars].flat());
+  const staged = groups.flatMap(({ record: { id, status, startedAt, endedAt, needs, error } }, index) => {
+    const own = groupBars[index] ?? [];
     const stage = bar("stage", id, id, status, [startedAt ?? runEnd, startedAt, endedAt ?? runEnd], { needs, error });
     return [{ ...stage, critical: own.some(({ critical }) => critical) }, ...own];
   });
@@ -69,7 +54,7 @@ export function barsOf({ record, children }: FleetRun, now: number): Bar[] {
     [record.queuedAt, record.startedAt, runEnd],
     record.usage,
   );
-  return [run, ...(byStage.get(undefined) ?? []), ...staged];
+  return [run, ...looseBars, ...staged];
 }
 
 /** From the child that ended last, back through whichever ended last before each began: it freed the slot or the input. */

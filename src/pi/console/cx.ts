@@ -7,6 +7,7 @@ import { SourceError } from "../../compile/parse.ts";
 import { LIMITS } from "../../config/limits.ts";
 import { splitArguments } from "../../snippets/arguments.ts";
 import { describeSnippet, findSnippets, readSnippetFile } from "../../snippets/discover.ts";
+import { asksForHelp, helpText } from "../../snippets/help.ts";
 import { fillPlaceholders } from "../../snippets/placeholders.ts";
 import { findRun } from "../../store/read-records.ts";
 import { SHARED_VALUE } from "../names.ts";
@@ -19,7 +20,7 @@ import { runInConsole } from "./run.ts";
 import { save } from "./save.ts";
 import { askForTrust, lookUp, projectShelf, projectTrust, untrustedNote, usableSnippets } from "./snippet-folders.ts";
 
-const USAGE = "/cx <name> [args…], or --resume [runId], --send [N], --save <name>, --trust";
+const USAGE = "/cx <name> [args… | --help], or --resume [runId], --send [N], --save <name>, --trust";
 
 function list(session: PiSession, ctx: ExtensionContext): string {
   const files = [...usableSnippets(session, ctx).values()];
@@ -45,7 +46,8 @@ async function runSnippet(
 ): Promise<void> {
   const inProject = lookUp(findSnippets([projectShelf(ctx)]), name);
   let trusted = inProject && projectTrust(session, ctx);
-  if (inProject && trusted === undefined && ctx.hasUI) {
+  const wantsHelp = asksForHelp(args);
+  if (inProject && trusted === undefined && ctx.hasUI && !wantsHelp) {
     trusted = await askForTrust(session, ctx);
     if (trusted === undefined) return;
   }
@@ -59,6 +61,7 @@ async function runSnippet(
   }
 
   const { frontmatter, code } = readSnippetFile(file);
+  if (wantsHelp) return say(session.pi, ctx, helpText(file, frontmatter));
   if (frontmatter.flaw) await say(session.pi, ctx, `${file.path}: ${frontmatter.flaw}`, "warning");
   let filled: string;
   try {
@@ -117,7 +120,8 @@ function send({ pi, core }: PiSession, ctx: ExtensionContext, typed: string | un
 /** Throws what the user should read. */
 export async function cxCommand(session: PiSession, ctx: ExtensionContext, line: string): Promise<void> {
   const [first, ...rest] = splitArguments(line);
-  if (first === undefined || first === "--help") return say(session.pi, ctx, list(session, ctx));
+  if (first === undefined || (first.startsWith("-") && (asksForHelp([first]) || asksForHelp(rest))))
+    return say(session.pi, ctx, list(session, ctx));
   if (!first.startsWith("--")) return runSnippet(session, ctx, first, rest, `/cx ${line.trim()}`);
   if (rest.length > 1) throw new Error(`Too many arguments. Use ${USAGE}`);
   if (first === "--resume") return resume(session, ctx, rest[0]);

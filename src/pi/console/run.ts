@@ -2,9 +2,11 @@ import type { ExtensionContext } from "@mariozechner/pi-coding-agent";
 import { messageOf } from "../../base/errors.ts";
 import { clipMiddle } from "../../base/text.ts";
 import { LIMITS } from "../../config/limits.ts";
+import { saysNotOk } from "../../fleet/values.ts";
 import { errorText, summarize } from "../../session/report/closing-lines.ts";
 import { keepImages } from "../../session/report/for-model.ts";
 import type { Report, RunRequest } from "../../session/run-request.ts";
+import { costText } from "../../snippet-api/usage-text.ts";
 import { createHost } from "../host.ts";
 import { CONSOLE_ENTRY } from "../names.ts";
 import type { PiSession } from "../pi-session.ts";
@@ -41,7 +43,7 @@ function toEntry(report: Report, typed: string, ctx: ExtensionContext): ConsoleE
     file: run.file,
     json,
     binding: json === undefined ? undefined : (boundValues(ctx)[0]?.binding ?? 0) + 1,
-    notOk: (json?.startsWith("{") && JSON.parse(json).ok === false) || undefined,
+    notOk: saysNotOk(json) || undefined,
     output: clipMiddle(output, LIMITS.recordOutputBytes * 16),
     error: report.error && clipMiddle(errorText(report), LIMITS.resultBytes),
     // The block's status line has the totals.
@@ -74,7 +76,7 @@ function progressToStderr(): (details: ToolDetails) => void {
   return ({ counts: { queued, running, done, failed }, usage }) => {
     if (queued + running === 0 || Date.now() - last < STDERR_PROGRESS_MS) return;
     last = Date.now();
-    writeStderr(`${running} running, ${queued} queued, ${done} done, ${failed} failed, $${usage.cost.toFixed(4)}`);
+    writeStderr(`${running} running, ${queued} queued, ${done} done, ${failed} failed, ${costText(usage)}`);
   };
 }
 
@@ -121,10 +123,7 @@ export async function runInConsole(
     const isTypo = typed.startsWith("=") && report.neverStarted && report.error?.line !== undefined;
     if (isTypo && ctx.ui.getEditorText() === "") ctx.ui.setEditorText(typed);
     // The copy for the screen need not hold a large value again.
-    const json =
-      entry.json && entry.json.length > LIMITS.recordOutputBytes
-        ? JSON.stringify(clipMiddle(valueText(entry.json), LIMITS.recordOutputBytes))
-        : entry.json;
+    const json = entry.json && clipMiddle(entry.json, LIMITS.recordOutputBytes);
     await release.showEntry(pi, ctx, { ...entry, json }, closed);
   };
   const presented = run.done

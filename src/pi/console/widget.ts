@@ -3,7 +3,7 @@ import { isKeyRelease, matchesKey, type TUI, truncateToWidth } from "@mariozechn
 import { editorWithKeyboard } from "../internals.ts";
 import type { PiSession } from "../pi-session.ts";
 import { flat } from "../views/lines.ts";
-import { logLines, statusLines } from "../views/tool-row.ts";
+import { logLines, statusLines } from "../views/status.ts";
 
 const KEY = "codemode-console";
 

@@ -4,7 +4,8 @@ import { onAbort } from "../../base/abort.ts";
 import { messageOf } from "../../base/errors.ts";
 import { writeWhole } from "../../base/files.ts";
 import { plural } from "../../base/text.ts";
-import type { Fleet } from "../../fleet/fleet.ts";
+import type { Fleet, FleetRun } from "../../fleet/fleet.ts";
+import { reportOf } from "../../fleet/report/report.ts";
 import { traceOf } from "../../fleet/timeline.ts";
 import { rowsOf } from "../../fleet/tree.ts";
 import type { RunRecord } from "../../store/records.ts";
@@ -12,16 +13,33 @@ import { resumeRun } from "../console/resume.ts";
 import type { PiSession } from "../pi-session.ts";
 import { release } from "../release/chosen.ts";
 import { say } from "../say.ts";
-import { plainTable } from "./rows.ts";
+import { plainTable } from "./plain-table.ts";
 import { FleetView, type ViewSetup } from "./view.ts";
 
-async function exportTrace(fleet: Fleet, ctx: ExtensionContext, id: string | undefined): Promise<string> {
-  if (id === undefined) await fleet.scan("session");
-  const run = id === undefined ? fleet.list("session")[0] : (await fleet.find(id)).run;
-  if (!run) throw new Error("This session has no run to export. Name one: /fleet export <id>.");
+/** Without an id, the session's run. A later step of a CI job has none, and gets the last run in its directory. */
+async function chosenRun(
+  fleet: Fleet,
+  ctx: ExtensionContext,
+  command: string,
+  id: string | undefined,
+): Promise<FleetRun> {
+  if (id !== undefined) return (await fleet.find(id)).run;
+  await fleet.scan("session");
+  const run = fleet.list("session")[0] ?? fleet.list("all").find(({ record }) => record.cwd === ctx.cwd);
+  if (!run) throw new Error(`There is no run in this session or directory. Name one: /fleet ${command} <id>.`);
+  return (await fleet.find(run.record.id)).run;
+}
+
+function exportTrace(run: FleetRun, ctx: ExtensionContext): string {
   const path = resolve(ctx.cwd, `codemode-${run.record.id}.trace.json`);
   writeWhole(path, JSON.stringify(traceOf(run, Date.now())));
   return `Wrote ${path}. Open it in Perfetto.`;
+}
+
+async function writeReport(fleet: Fleet, run: FleetRun, ctx: ExtensionContext): Promise<string> {
+  const path = resolve(ctx.cwd, `codemode-${run.record.id}.report.html`);
+  writeWhole(path, await reportOf(fleet.places, run, Date.now()));
+  return `Wrote ${path}. It holds the prompts and what the children read, so look before you share it.`;
 }
 
 async function showView(
@@ -60,7 +78,9 @@ export async function fleetCommand(session: PiSession, ctx: ExtensionContext, li
   const { pi, core, closed } = session;
   const [first, second] = line.toLowerCase().split(/\s+/).filter(Boolean);
   const fleet = core.openFleet();
-  if (first === "export") return say(pi, ctx, await exportTrace(fleet, ctx, second));
+  if (first === "export") return say(pi, ctx, exportTrace(await chosenRun(fleet, ctx, first, second), ctx));
+  if (first === "report")
+    return say(pi, ctx, await writeReport(fleet, await chosenRun(fleet, ctx, first, second), ctx));
   const scope = first === "all" ? "all" : "session";
   const target = first === undefined || first === "all" ? undefined : await fleet.find(first);
   if (release.modeOf(ctx) === "tui") {
@@ -74,7 +94,7 @@ export async function fleetCommand(session: PiSession, ctx: ExtensionContext, li
   const rows = rowsOf(target ? [target.run] : fleet.list(scope), "", () => true);
   const table =
     rows.length > 0
-      ? plainTable(rows)
+      ? plainTable(rows, scope === "all")
       : scope === "all"
         ? "No runs."
         : "No runs in this session. /fleet all shows the others.";

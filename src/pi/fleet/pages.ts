@@ -1,13 +1,16 @@
 import type { Theme, ThemeColor } from "@mariozechner/pi-coding-agent";
-import { parseLine } from "../../base/files.ts";
-import { formatCost, formatDuration, formatTokens } from "../../base/text.ts";
+import { formatDuration } from "../../base/text.ts";
 import type { Fleet, FleetRun } from "../../fleet/fleet.ts";
 import { type Bar, barsOf } from "../../fleet/timeline.ts";
-import { cellsOf, countsText, type Row } from "../../fleet/tree.ts";
-import { type ChildRecord, isSettled, type TranscriptLine } from "../../store/records.ts";
+import { cellsOf, dateOf, type Row } from "../../fleet/tree.ts";
+import { parseStart } from "../../fleet/values.ts";
+import { tokensText } from "../../snippet-api/usage-text.ts";
+import { type ChildRecord, isSettled, type TranscriptEvent } from "../../store/records.ts";
 import { TranscriptReader } from "../../store/transcripts.ts";
-import { code, prose } from "../views/lines.ts";
-import { cell, MARKS } from "./rows.ts";
+import { cell, fitLabel } from "../views/cells.ts";
+import { code, flat, flow, prose, section, writing } from "../views/lines.ts";
+import { jsonLines } from "../views/value.ts";
+import { MARKS, markOf } from "./rows.ts";
 
 const RESULT_LINES = 12;
 
@@ -26,8 +29,16 @@ export interface Page {
   whole?: boolean;
 }
 
-function section(title: string, lines: string[], theme: Theme): string[] {
-  return lines.length === 0 ? [] : ["", theme.fg("accent", theme.bold(title)), ...lines];
+function factLines(facts: (string | undefined)[], color: ThemeColor, width: number, theme: Theme): string[] {
+  const parts = facts.flatMap((fact) => (fact ? [theme.fg(color, flat(fact))] : []));
+  return flow(parts, theme.fg("muted", " · "), width);
+}
+
+/** A child's answer is JSON if it had a schema, and otherwise text. */
+function answerLines(text: string, width: number, theme: Theme): string[] {
+  return /^[{[]/.test(text) && parseStart(text)?.isWhole
+    ? jsonLines(text, width, theme)
+    : writing(text, width, theme, "text")(text);
 }
 
 /** Keeps the drawn lines of something until its key changes. */
@@ -39,7 +50,7 @@ function memo(): (key: unknown[], draw: () => string[]) => string[] {
   };
 }
 
-function eventLines(event: TranscriptLine, width: number, theme: Theme, whole: boolean): string[] {
+function eventLines(event: TranscriptEvent, width: number, theme: Theme, whole: boolean): string[] {
   const titled = (title: string, color: ThemeColor): string[] =>
     section(title, prose(event.text, width, theme, color), theme);
   switch (event.type) {
@@ -62,7 +73,7 @@ function eventLines(event: TranscriptLine, width: number, theme: Theme, whole: b
       return shown.map((line, index) => (index === 0 ? theme.fg("dim", "← ") : "  ") + line);
     }
     default:
-      return ["", ...prose(event.text, width, theme, "text")];
+      return ["", ...answerLines(event.text, width, theme)];
   }
 }
 
@@ -82,27 +93,27 @@ export function childPage(fleet: Fleet, row: Row, { runId, label }: ChildRecord)
     refresh: () => transcript.read(),
     lines(width, theme) {
       const child = currentChild(row) as ChildRecord;
-      const { state, model, activity, time, tokens, cost } = cellsOf({ ...row, child }, Date.now());
-      const facts = [
-        state,
-        isSettled(child) && child.error ? "" : activity,
-        model,
-        time,
-        `${tokens} tokens`,
-        cost,
-        runId,
-      ].filter(Boolean);
+      const cells = cellsOf({ run: row.run, child }, Date.now());
+      const activity = isSettled(child) && child.error ? "" : cells.activity;
+      const facts = [cells.state, activity, cells.model, cells.time, tokensText(child.usage), cells.cost, runId];
       const events = transcript.lines.flatMap((event, index) => {
         drawn[index] ??= memo();
         return drawn[index]([width, page.whole], () => eventLines(event, width, theme, page.whole === true));
       });
       const streaming = fleet.live(row.run.record.id)?.controls?.streaming(runId);
-      const ending = outcome([width, child.status, child.patchPath], () => [
+      const ending = outcome([width, child.status, child.patchPath, child.denied?.length], () => [
         ...section(
           `Outcome: ${child.kind ?? "ok"}`,
-          isSettled(child)
-            ? prose(child.error ?? child.output ?? "", width, theme, child.error ? "error" : "text")
-            : [],
+          !isSettled(child)
+            ? []
+            : child.error
+              ? prose(child.error, width, theme, "error")
+              : answerLines(child.output ?? "", width, theme),
+          theme,
+        ),
+        ...section(
+          "Denied",
+          (child.denied ?? []).flatMap(({ call, reason }) => prose(`${call}: ${reason}`, width, theme, "warning")),
           theme,
         ),
         ...section(
@@ -114,7 +125,7 @@ export function childPage(fleet: Fleet, row: Row, { runId, label }: ChildRecord)
         ),
       ]);
       return [
-        ...prose(facts.join(" · "), width, theme, MARKS[child.status][1]),
+        ...factLines(facts, markOf(cells)[1], width, theme),
         ...(events.length > 0
           ? events
           : section("Prompt", prose(String(child.promptPreview ?? ""), width, theme, "text"), theme)),
@@ -126,11 +137,6 @@ export function childPage(fleet: Fleet, row: Row, { runId, label }: ChildRecord)
   return page;
 }
 
-function readable(json: string): string {
-  const value = parseLine<[unknown]>(`[${json}]`)?.[0];
-  return typeof value === "string" ? value : (JSON.stringify(value, null, 2) ?? json);
-}
-
 export function runPage(row: Row): Page {
   const [source, logs, result] = [memo(), memo(), memo()];
   return {
@@ -139,25 +145,26 @@ export function runPage(row: Row): Page {
     row,
     lines(width, theme) {
       const { record } = row.run;
-      const { state, time } = cellsOf({ ...row, stage: undefined }, Date.now());
+      const cells = cellsOf({ run: row.run }, Date.now());
       const origin = [
         record.entry === "tool" ? "from the model" : "from the console",
         record.engine,
         record.resumedFrom && `resumes ${record.resumedFrom}`,
       ];
-      const facts = [
-        state,
-        countsText(record.counts),
-        time,
-        `${formatTokens(record.usage.totalTokens)} tokens`,
-        formatCost(record.usage.cost),
-        ...origin,
-      ];
+      const spent = [cells.time, tokensText(record.usage), cells.cost];
       const stages = record.stages.filter(({ error }) => error).slice(0, 50);
       return [
-        ...prose(facts.filter(Boolean).join(" · "), width, theme, MARKS[record.status][1]),
-        ...prose(record.file ?? record.cwd, width, theme, "dim"),
-        ...source([width], () => section("Code", code(record.code, width), theme)),
+        ...factLines([cells.state, cells.activity, ...spent], markOf(cells)[1], width, theme),
+        ...factLines([dateOf(record), ...origin, fitLabel(record.file ?? record.cwd, width)], "dim", width, theme),
+        ...result([width, record.status], () => [
+          ...section("Result", record.result ? jsonLines(record.result, width, theme) : [], theme),
+          ...section("Error", record.error ? prose(record.error, width, theme, "error") : [], theme),
+        ]),
+        ...section(
+          "Stages that are not ok",
+          stages.flatMap(({ id, kind, error }) => prose(`${id}: ${kind}: ${error}`, width, theme, "warning")),
+          theme,
+        ),
         ...logs([width, record.logs.length, record.logs.at(-1)], () =>
           section(
             "Log",
@@ -165,15 +172,7 @@ export function runPage(row: Row): Page {
             theme,
           ),
         ),
-        ...section(
-          "Stages that are not ok",
-          stages.flatMap(({ id, kind, error }) => prose(`${id}: ${kind}: ${error}`, width, theme, "warning")),
-          theme,
-        ),
-        ...result([width, record.status], () => [
-          ...section("Result", record.result ? prose(readable(record.result), width, theme, "text") : [], theme),
-          ...section("Error", record.error ? prose(record.error, width, theme, "error") : [], theme),
-        ]),
+        ...source([width], () => section("Code", code(record.code, width), theme)),
       ];
     },
   };
@@ -187,7 +186,7 @@ export function timelinePage(run: FleetRun, row: Row): Page {
     lines(width, theme) {
       const bars = barsOf(run, Date.now());
       const { queued: origin, end } = bars[0] as Bar;
-      const labelWidth = Math.min(32, Math.floor(width * 0.3));
+      const labelWidth = Math.min(40, Math.floor(width * 0.35));
       const timeWidth = width >= 44 ? 7 : 0;
       const span = width - labelWidth - timeWidth - 3;
       const column = (time: number): number =>
@@ -202,7 +201,7 @@ export function timelinePage(run: FleetRun, row: Row): Page {
           " ".repeat(from) +
           theme.fg("dim", "░".repeat(start - from)) +
           theme.fg(color, (bar.kind === "child" ? "█" : "━").repeat(work));
-        const label = cell((bar.kind === "child" ? " " : "") + bar.label, labelWidth);
+        const label = cell(bar.kind === "child" ? ` ${fitLabel(bar.label, labelWidth - 1)}` : bar.label, labelWidth);
         const time = theme.fg("muted", cell(formatDuration(bar.end - bar.start), timeWidth, true));
         return `${theme.fg("accent", bar.critical ? "◆" : " ")} ${bar.kind === "child" ? label : theme.bold(label)} ${track}${" ".repeat(Math.max(0, span - start - work))}${time}`;
       };

@@ -1,8 +1,10 @@
 import type { Theme, ThemeColor } from "@mariozechner/pi-coding-agent";
-import { truncateToWidth, visibleWidth } from "@mariozechner/pi-tui";
-import { type Cells, cellsOf, type Row } from "../../fleet/tree.ts";
+import { visibleWidth } from "@mariozechner/pi-tui";
+import { type Cells, cellsOf, dateOf, projectOf, type Row } from "../../fleet/tree.ts";
 import type { Status } from "../../store/records.ts";
-import { flat } from "../views/lines.ts";
+import { cell, fitLabel } from "../views/cells.ts";
+import { flat, flow } from "../views/lines.ts";
+import { DATE_WIDTH, indentOf, type Layout } from "./layout.ts";
 
 export const MARKS: Record<Status, [string, ThemeColor]> = {
   queued: ["○", "dim"],
@@ -12,80 +14,72 @@ export const MARKS: Record<Status, [string, ThemeColor]> = {
   aborted: ["⊘", "warning"],
 };
 
-/** Exactly `width` columns of anyone's text. */
-export function cell(text: string, width: number, right = false): string {
-  // Pi's cut ends with a reset, which would end the row's colours too.
-  const cut = truncateToWidth(flat(text.slice(0, width * 8)), Math.max(0, width), "…").replaceAll("\u001b[0m", "");
-  const padding = " ".repeat(Math.max(0, width - visibleWidth(cut)));
-  return right ? padding + cut : cut + padding;
+export function markOf({ status, flawed, asking }: Cells): [string, ThemeColor] {
+  if (asking) return ["?", "warning"];
+  return flawed ? ["!", "warning"] : MARKS[status];
 }
 
-interface Column {
-  key: Exclude<keyof Cells, "status" | "flawed" | "label">;
-  title: string;
-  width(total: number): number;
-  /** Narrower screens go without it. */
-  from: number;
-  right?: boolean;
+function tintOf({ status, urgent, flawed }: Cells): ThemeColor {
+  return status === "failed" ? "error" : urgent || flawed ? "warning" : "muted";
 }
 
-const COLUMNS: Column[] = [
-  { key: "model", title: "model", width: (total) => Math.min(30, Math.floor(total * 0.17)), from: 76 },
-  { key: "state", title: "state", width: () => 7, from: 96 },
-  { key: "activity", title: "doing", width: (total) => Math.floor(total * 0.27), from: 44 },
-  { key: "time", title: "time", width: () => 9, from: 56, right: true },
-  { key: "tokens", title: "tokens", width: () => 6, from: 66, right: true },
-  { key: "cost", title: "cost", width: () => 7, from: 30, right: true },
-];
+/** Draws the rows of the list for one frame. */
+export class Table {
+  readonly layout: Layout;
+  readonly #theme: Theme;
+  readonly #now = Date.now();
 
-/** A run or a stage has no model, and its label takes that room. */
-function layout(width: number, hasModel = true): { columns: Column[]; labelWidth: number } {
-  const columns = COLUMNS.filter(({ key, from }) => width >= from && (hasModel || key !== "model"));
-  return { columns, labelWidth: width - columns.reduce((sum, column) => sum + column.width(width) + 1, 0) };
-}
+  constructor(layout: Layout, theme: Theme) {
+    this.layout = layout;
+    this.#theme = theme;
+  }
 
-export function headerLine(width: number, theme: Theme): string {
-  const { columns, labelWidth } = layout(width);
-  return theme.fg(
-    "dim",
-    [cell("", labelWidth), ...columns.map((column) => cell(column.title, column.width(width), column.right))].join(" "),
-  );
-}
+  header(): string {
+    const { text, doingAt, project, columns } = this.layout;
+    const titles = project > 0 ? this.#origin("project", "date") : doingAt ? cell("doing", text - doingAt) : "";
+    const rest = columns.map(({ key, width }) => cell(key, width, key !== "model"));
+    return this.#theme.fg("dim", [cell(titles, text, true), ...rest].join(" "));
+  }
 
-/** `fold` is the arrow of a run's row. */
-export function rowLine(row: Row, width: number, theme: Theme, selected: boolean, fold: string): string {
-  const cells = cellsOf(row, Date.now());
-  const [mark, color] = cells.flawed ? (["!", "warning"] as const) : MARKS[cells.status];
-  const { columns, labelWidth } = layout(width, row.child !== undefined);
-  const indent = `${selected ? "›" : " "}${row.depth === 0 ? fold : " ".repeat(row.depth * 2)}`;
-  const label = cell(cells.label, labelWidth - indent.length - 2);
-  const tint = ({ key }: Column): ThemeColor => {
-    if (key === "state" || (key === "activity" && cells.status === "failed")) return color;
-    return key === "activity" && row.child?.waiting ? "warning" : "muted";
-  };
-  const rest = columns.map((column) =>
-    theme.fg(tint(column), cell(cells[column.key], column.width(width), column.right)),
-  );
-  const line = [
-    theme.fg("accent", indent) + theme.fg(color, mark),
-    row.child ? label : theme.bold(label),
-    ...rest,
-  ].join(" ");
-  return selected ? theme.bg("selectedBg", line) : line;
-}
+  /** One line, apart from a run whose activity needs a line of its own. */
+  lines(row: Row, selected: boolean, isOpen: boolean): string[] {
+    const theme = this.#theme;
+    const { text, columns, project, width } = this.layout;
+    const cells = cellsOf(row, this.#now);
+    const [mark, color] = markOf(cells);
+    const indent = indentOf(row);
+    const fold = row.depth > 0 ? "" : isOpen ? "▾" : "▸";
+    const lead = theme.fg("accent", `${selected ? "›" : " "}${fold}`.padEnd(indent - 2)) + theme.fg(color, mark);
+    const origin =
+      row.depth === 0 && project > 0 ? this.#origin(projectOf(row.run.record), dateOf(row.run.record)) : "";
+    const room = text - indent - visibleWidth(origin);
 
-/** For print and RPC mode. */
-export function plainTable(rows: Row[]): string {
-  const table = [
-    ["ID", "STATE", "LABEL", "MODEL", "DOING", "TIME", "TOKENS", "COST"],
-    ...rows.map((row) => {
-      const { state, label, model, activity, time, tokens, cost } = cellsOf(row, Date.now());
-      const name = row.depth === 0 ? row.run.record.label : "  ".repeat(row.depth) + label;
-      return [row.stage ? "" : row.key, state, name, model, activity, time, tokens, cost].map(flat);
-    }),
-  ];
-  const widths = (table[0] ?? []).map((_, index) =>
-    table.reduce((most, row) => Math.min(50, Math.max(most, visibleWidth(row[index] ?? ""))), 0),
-  );
-  return table.map((row) => row.map((text, index) => cell(text, widths[index] ?? 0, index > 4)).join("  ")).join("\n");
+    const labelWidth = this.#labelWidth(row, cells, room);
+    const label = cell(fitLabel(cells.label, labelWidth === room ? room : labelWidth - 1), labelWidth);
+    const words =
+      (row.child ? label : theme.bold(label)) + theme.fg(tintOf(cells), cell(cells.activity, room - labelWidth));
+    const figures = columns.map(({ key, width: own }) =>
+      key === "model" ? cell(fitLabel(cells.model, own), own) : cell(cells[key], own, true),
+    );
+    const lines = [`${lead} ${words}${theme.fg("muted", [origin, ...figures].join(" "))}`];
+    if (row.depth === 0 && labelWidth === room && cells.activity && (isOpen || cells.urgent)) {
+      const below = flow(cells.activity.split(" · "), " · ", width - indent).slice(0, 2);
+      lines.push(...below.map((line) => " ".repeat(indent) + theme.fg(tintOf(cells), cell(line, width - indent))));
+    }
+    return selected ? lines.map((line) => theme.bg("selectedBg", line)) : lines;
+  }
+
+  #origin(project: string, date: string): string {
+    return ` ${cell(project, this.layout.project)} ${cell(date, DATE_WIDTH)}`;
+  }
+
+  /** The label has all of the room, unless the row's activity goes beside it. */
+  #labelWidth(row: Row, { label, activity }: Cells, room: number): number {
+    if (activity === "") return room;
+    const column = this.layout.doingAt === undefined ? undefined : this.layout.doingAt - indentOf(row);
+    if (row.child) return column ?? room;
+    const [own, spare] = [visibleWidth(flat(label)) + 2, room - visibleWidth(flat(activity))];
+    if (own <= spare) return Math.min(spare, Math.max(own, column ?? 0));
+    return row.depth === 0 ? room : Math.min(own, Math.max(spare, Math.floor(room / 2)), room);
+  }
 }

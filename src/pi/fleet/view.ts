@@ -5,10 +5,13 @@ import { plural } from "../../base/text.ts";
 import type { Fleet, FleetRun, FleetScope } from "../../fleet/fleet.ts";
 import { type Row, rowsOf } from "../../fleet/tree.ts";
 import { isSettled, type RunRecord } from "../../store/records.ts";
-import { flat, prose } from "../views/lines.ts";
+import { fitLabel } from "../views/cells.ts";
+import { flat, flow, prose } from "../views/lines.ts";
 import { type Action, actionsFor, type Screen } from "./actions.ts";
+import { layOut } from "./layout.ts";
+import { listWindow } from "./list-window.ts";
 import { childPage, currentChild, type Line, type Page, runPage } from "./pages.ts";
-import { headerLine, rowLine } from "./rows.ts";
+import { Table } from "./rows.ts";
 
 const FRAME_MS = 200;
 const SCAN_MS = 1000;
@@ -104,21 +107,24 @@ export class FleetView implements Component, Screen {
     const scope =
       typeof this.#scope === "string" ? { session: "this session", all: "all runs" }[this.#scope] : "one run";
     const filter = this.#filter.getValue();
+    const table = top ? undefined : new Table(layOut(this.#rows, width, this.#scope === "all"), theme);
     const remarks = [
       scope,
       filter && `filter: ${filter}`,
       fleet.damaged.size > 0 && `${plural(fleet.damaged.size, "damaged record")} skipped`,
+      ...(table?.layout.remarks ?? []),
     ];
-    const title = `${theme.fg("accent", theme.bold("Fleet"))} ${theme.fg("muted", flat(top?.page.title ?? remarks.filter(Boolean).join(" · ")))}`;
-    const head = [title, theme.fg("border", "─".repeat(width)), ...(top ? [] : [headerLine(width, theme)])];
+    const about = top ? fitLabel(top.page.title, width - 6) : flat(remarks.filter(Boolean).join(" · "));
+    const title = `${theme.fg("accent", theme.bold("Fleet"))} ${theme.fg("muted", about)}`;
+    const head = [title, theme.fg("border", "─".repeat(width)), ...(table ? [table.header()] : [])];
     this.#room = Math.max(1, height() - head.length - footer.length);
 
-    let body: Line[];
+    let body: Line[] = [];
     if (top) {
       const lines = top.page.lines(width, theme);
       top.last = Math.max(0, lines.length - this.#room);
       body = lines.slice(Math.min(top.top, top.last)).slice(0, this.#room);
-    } else body = this.#listLines(width);
+    } else if (table) body = this.#listLines(table, width);
     const blank: string[] = Array(Math.max(0, this.#room - body.length)).fill("");
     return [...head, ...body, ...blank, ...footer].map((line) => {
       const text = typeof line === "string" ? line : line();
@@ -175,7 +181,7 @@ export class FleetView implements Component, Screen {
     this.#selected = { index, key: this.#rows[index]?.key ?? "" };
   }
 
-  #listLines(width: number): string[] {
+  #listLines(table: Table, width: number): string[] {
     const { theme } = this.#setup;
     if (this.#rows.length === 0) {
       const empty = this.#filter.getValue()
@@ -187,16 +193,16 @@ export class FleetView implements Component, Screen {
             : "No runs in this session. Tab shows all.";
       return prose(empty, width, theme, "muted").slice(0, this.#room);
     }
-    const { index } = this.#selected;
-    this.#top = Math.max(
-      0,
-      Math.min(Math.max(this.#top, index - this.#room + 1), index, this.#rows.length - this.#room),
+    const { lines, top } = listWindow(
+      this.#rows,
+      { top: this.#top, selected: this.#selected.index, room: this.#room },
+      {
+        row: (row, selected) => table.lines(row, selected, this.#isOpen(row.run)),
+        divider: (text) => theme.fg("dim", `── ${text} `.padEnd(width, "─")),
+      },
     );
-    return this.#rows
-      .slice(this.#top, this.#top + this.#room)
-      .map((row, offset) =>
-        rowLine(row, width, theme, this.#top + offset === index, this.#isOpen(row.run) ? "▾" : "▸"),
-      );
+    this.#top = top;
+    return lines;
   }
 
   #row(): Row | undefined {
@@ -226,10 +232,7 @@ export class FleetView implements Component, Screen {
         ? ["↑↓ scroll", "esc back"]
         : ["enter open", "←→ fold", "tab scope", "type to filter", "esc close"];
     const hints = [...this.#actions().map(({ key, label }) => `${key.replace("ctrl+", "^")} ${label}`), ...moves];
-    // No-break spaces keep each hint on one line.
-    const keys = prose(hints.map((hint) => hint.replaceAll(" ", "\u00A0")).join("  "), width, theme, "dim").map(
-      (line) => line.replaceAll("\u00A0", " "),
-    );
+    const keys = flow(hints, "  ", width).map((line) => theme.fg("dim", line));
     const asking =
       fleet.list("session").some((run) => run.record.asking) &&
       "A question is waiting for you. Close this view to answer it.";

@@ -1,11 +1,14 @@
 import type { Theme } from "@mariozechner/pi-coding-agent";
 import { Box, type Component } from "@mariozechner/pi-tui";
 import { textOf } from "../../ports.ts";
-import { code, component, flat, folded, prose } from "./lines.ts";
-import { hasFailures, logLines, statusLines, type ToolDetails } from "./tool-row.ts";
+import { fitLabel } from "./cells.ts";
+import { code, component, flat, folded, prose, section, writing } from "./lines.ts";
+import { hasFailures, logLines, statusLines, type ToolDetails } from "./status.ts";
+import { jsonLines } from "./value.ts";
 
 const CODE_LINES = 4;
 const VALUE_LINES = 12;
+const ONE_LINE_CHARS = 60;
 /** Indenting more than this would stall the screen, and only a part is shown anyway. */
 const MAX_INDENTED_CHARS = 1 << 20;
 
@@ -20,8 +23,6 @@ export interface ConsoleEntry extends ToolDetails {
   json?: string;
   /** The value is `$N`. */
   binding?: number;
-  /** The value is an object with `ok: false`. */
-  notOk?: boolean;
   output: string;
   error?: string;
   summary: string[];
@@ -31,48 +32,55 @@ export interface ConsoleEntry extends ToolDetails {
 /** A string as it is, and anything else as JSON, indented once it is long. */
 export function valueText(json: string): string {
   if (json.startsWith('"')) return JSON.parse(json);
-  return json.length <= 60 || json.length > MAX_INDENTED_CHARS ? json : JSON.stringify(JSON.parse(json), null, 2);
+  return json.length <= ONE_LINE_CHARS || json.length > MAX_INDENTED_CHARS
+    ? json
+    : JSON.stringify(JSON.parse(json), null, 2);
 }
 
-function blockLines(entry: ConsoleEntry, expanded: boolean, width: number, theme: Theme): string[] {
-  const { typed, file, json, binding, output, error, summary, logs } = entry;
-  const text = (
-    words: string,
-    color: "toolOutput" | "error" | "muted" | "warning",
-    most: number,
-    indent = 0,
-  ): string[] =>
-    words === "" ? [] : folded(words, most, expanded, theme, (part) => prose(part, width - indent, theme, color));
-  const lead = (mark: string, lines: string[]): string[] =>
-    lines.map((line, index) => (index === 0 ? theme.fg("accent", theme.bold(mark)) : " ".repeat(mark.length)) + line);
+function lead(mark: string, lines: string[], theme: Theme): string[] {
+  return lines.map(
+    (line, index) => (index === 0 ? theme.fg("accent", theme.bold(mark)) : " ".repeat(mark.length)) + line,
+  );
+}
 
-  const isTyped = typed.startsWith("=");
-  const heading = isTyped
-    ? lead(
-        "= ",
-        folded(typed.slice(1), CODE_LINES, expanded, theme, (part) => code(part, width - 2)),
-      )
-    : [
-        theme.fg("accent", theme.bold(flat(typed))),
-        ...(file ? prose(file, width, theme, "dim") : []),
-        ...(expanded ? code(entry.code, width) : []),
-      ];
+function valueLines(
+  { json, binding, error, output }: ConsoleEntry,
+  expanded: boolean,
+  width: number,
+  theme: Theme,
+): string[] {
+  if (json === undefined) return error || output ? [] : [theme.fg("dim", "undefined")];
   const name = binding === undefined ? "" : `$${binding} `;
-  const value =
-    json === undefined
-      ? error || output
-        ? []
-        : [theme.fg("dim", "undefined")]
-      : lead(name, text(valueText(json) || '""', "toolOutput", VALUE_LINES, name.length));
-  const clean = !hasFailures(entry);
+  const room = width - name.length;
+  // A small value is shown as one would type it, unless it holds an escape such as \n.
+  const isSmall = json.length <= ONE_LINE_CHARS && !/^".+"$|\\/.test(json);
+  const lines = isSmall
+    ? prose(json, room, theme, "toolOutput")
+    : jsonLines(json, room, theme, expanded ? undefined : VALUE_LINES);
+  return lead(name, lines, theme);
+}
+
+/** What was typed, then the result, and then how it came about. */
+function blockLines(entry: ConsoleEntry, expanded: boolean, width: number, theme: Theme): string[] {
+  const { typed, file, output, error, summary, logs } = entry;
+  const text = (words: string, color: "error" | "muted" | "warning"): string[] =>
+    words === "" ? [] : folded(words, VALUE_LINES, expanded, theme, (part) => prose(part, width, theme, color));
+  const typedCode = typed.startsWith("=")
+    ? code(typed.slice(1, expanded ? undefined : CODE_LINES * 400), width - 2)
+    : undefined;
+  const isCut = typedCode === undefined || typedCode.length > CODE_LINES;
+  const heading = typedCode
+    ? lead("= ", [...typedCode.slice(0, CODE_LINES), ...(isCut ? [theme.fg("muted", "…")] : [])], theme)
+    : [theme.fg("accent", theme.bold(flat(typed))), ...(file ? [theme.fg("dim", fitLabel(file, width))] : [])];
   return [
     ...heading,
+    ...valueLines(entry, expanded, width, theme),
+    ...text(error ?? "", "error"),
+    ...text(output, "muted"),
+    ...text(summary.join("\n"), hasFailures(entry) ? "warning" : "muted"),
     ...logLines(logs, expanded, width, theme),
-    ...text(output, "muted", VALUE_LINES),
-    ...value,
-    ...text(error ?? "", "error", VALUE_LINES),
-    ...text(summary.join("\n"), clean ? "muted" : "warning", VALUE_LINES),
-    ...statusLines(entry, width, theme, entry.notOk),
+    ...statusLines(entry, width, theme),
+    ...(expanded && isCut ? section("Code", code(entry.code, width), theme) : []),
   ];
 }
 
@@ -95,9 +103,7 @@ export function drawMessage(
   const text = typeof content === "string" ? content : textOf(content);
   const box = new Box(1, 1, (line) => theme.bg("customMessageBg", line));
   box.addChild(
-    component((width) =>
-      folded(text, VALUE_LINES, expanded, theme, (part) => prose(part, width, theme, "customMessageText")),
-    ),
+    component((width) => folded(text, VALUE_LINES, expanded, theme, writing(text, width, theme, "customMessageText"))),
   );
   return box;
 }

@@ -1,6 +1,7 @@
-import { highlightCode, keyHint, type Theme, type ThemeColor } from "@mariozechner/pi-coding-agent";
-import { type Component, truncateToWidth, wrapTextWithAnsi } from "@mariozechner/pi-tui";
+import { getMarkdownTheme, highlightCode, keyHint, type Theme, type ThemeColor } from "@mariozechner/pi-coding-agent";
+import { type Component, Markdown, truncateToWidth, visibleWidth, wrapTextWithAnsi } from "@mariozechner/pi-tui";
 import { clipMiddle, inert } from "../../base/text.ts";
+import { isMarkdown } from "./is-markdown.ts";
 
 /** More than this is read with a pager, not in a transcript. */
 const MAX_SHOWN_BYTES = 128 * 1024;
@@ -32,6 +33,33 @@ export function prose(text: string, width: number, theme: Theme, color: ThemeCol
   );
 }
 
+/** Draws `text`, or any part of it, as Markdown if the whole is Markdown, and otherwise as it is. */
+export function writing(text: string, width: number, theme: Theme, color: ThemeColor): (part: string) => string[] {
+  if (!isMarkdown(text)) return (part) => prose(part, width, theme, color);
+  const style = { color: (words: string) => theme.fg(color, words) };
+  return (part) =>
+    new Markdown(inert(part), 0, 0, getMarkdownTheme(), style).render(Math.max(2, width)).map((line) => line.trimEnd());
+}
+
+/** Joins parts into lines, and breaks inside a part only if it is wider than a line. */
+export function flow(parts: string[], separator: string, width: number): string[] {
+  const lines: string[] = [];
+  for (const part of parts) {
+    const longer = `${lines.at(-1)}${separator}${part}`;
+    if (lines.length > 0 && visibleWidth(longer) <= width) lines[lines.length - 1] = longer;
+    else lines.push(...wrapTextWithAnsi(part, Math.max(2, width)));
+  }
+  return lines;
+}
+
+export function section(title: string, lines: string[], theme: Theme): string[] {
+  return lines.length === 0 ? [] : ["", theme.fg("accent", theme.bold(title)), ...lines];
+}
+
+export function expandHint(more: string, theme: Theme): string {
+  return `${theme.fg("muted", `… (${more},`)} ${keyHint("app.tools.expand", "to expand")}${theme.fg("muted", ")")}`;
+}
+
 export function code(text: string, width: number): string[] {
   const source = inert(clipMiddle(text, MAX_SHOWN_BYTES)).replace(/^\n+/, "").trimEnd();
   return highlightCode(source, "typescript").flatMap((line) => wrapTextWithAnsi(line, Math.max(2, width)));
@@ -52,8 +80,5 @@ export function folded(
   if (lines.length <= most && drawn.length <= most && start.length <= most * 400) return drawn;
   const more =
     lines.length > most ? `${lines.length - most} more ${lines.length === most + 1 ? "line" : "lines"}` : "more";
-  return [
-    ...drawn.slice(0, most),
-    `${theme.fg("muted", `… (${more},`)} ${keyHint("app.tools.expand", "to expand")}${theme.fg("muted", ")")}`,
-  ];
+  return [...drawn.slice(0, most), expandHint(more, theme)];
 }

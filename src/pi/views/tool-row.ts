@@ -1,34 +1,16 @@
 import type { Theme } from "@mariozechner/pi-coding-agent";
-import { type Component, wrapTextWithAnsi } from "@mariozechner/pi-tui";
-import { formatCost, formatDuration, formatTokens, plural } from "../../base/text.ts";
-import type { EngineName } from "../../engine/protocol.ts";
-import type { Usage } from "../../snippet-api/types.ts";
-import type { Counts, Status } from "../../store/records.ts";
+import type { Component } from "@mariozechner/pi-tui";
+import { parseStart, saysNotOk } from "../../fleet/values.ts";
 import type { ToolParams } from "../description.ts";
-import { code, component, flat, folded, prose } from "./lines.ts";
+import { code, component, expandHint, flat, folded, prose, section, writing } from "./lines.ts";
+import { hasFailures, logLines, statusLines, type ToolDetails } from "./status.ts";
+import { jsonLines } from "./value.ts";
+
+export type { ToolDetails };
 
 const CODE_LINES = 6;
-const RESULT_LINES = 6;
-const LOG_LINES = 3;
-
-/** Stored with each result of the tool, and as part of a console entry. */
-export interface ToolDetails {
-  version: 1;
-  runId: string;
-  status: Status;
-  engine?: EngineName;
-  counts: Counts;
-  failedStages: number;
-  failedCalls?: number;
-  deniedCalls?: number;
-  asking?: boolean;
-  usage: Usage;
-  logs: string[];
-  durationMs: number;
-  paused?: boolean;
-  resumedFrom?: string;
-  fullOutputPath?: string;
-}
+const RESULT_LINES = 10;
+const CLOSING_LINES = 4;
 
 /** A session may also hold results of Pi's own codemode, and errors from before a run began. */
 function ours(details: unknown): ToolDetails | undefined {
@@ -40,72 +22,105 @@ export function isFailure(details: unknown): boolean {
   return status === "failed" || status === "aborted";
 }
 
-export function hasFailures({ counts, failedStages, failedCalls = 0, deniedCalls = 0 }: ToolDetails): boolean {
-  return counts.failed + failedStages + failedCalls + deniedCalls > 0;
+function sourceOf(params: ToolParams | undefined): string {
+  return typeof params?.code === "string" ? params.code : "";
 }
 
-/** State, children, cost and time. `flawed` marks a result that itself says `ok: false`. */
-export function statusLines(details: ToolDetails, width: number, theme: Theme, flawed = false): string[] {
-  const { status, counts, usage, failedStages, durationMs, paused, runId } = details;
-  if (status === "queued") return [theme.fg("warning", "○ waiting for an earlier run")];
-  const { queued, running, done, failed } = counts;
-  const children = queued + running + done + failed > 0;
-  const states = {
-    running: theme.fg("accent", details.asking ? "? waiting for your answer" : paused ? "‖ paused" : "● running"),
-    completed:
-      hasFailures(details) || flawed
-        ? theme.fg("warning", flawed ? "! not ok" : "! ended with failures")
-        : theme.fg("success", "✓"),
-    failed: theme.fg("error", "✗ failed"),
-    aborted: theme.fg("error", "✗ cancelled"),
-  };
-  const muted = (text: string): string => theme.fg("muted", text);
-  const parts = [
-    ...(children && status === "running" ? [muted(`${queued} queued`), muted(`${running} running`)] : []),
-    ...(children ? [muted(`${done} done`), theme.fg(failed > 0 ? "error" : "muted", `${failed} failed`)] : []),
-    ...(details.deniedCalls ? [theme.fg("warning", plural(details.deniedCalls, "denied call"))] : []),
-    ...(failedStages > 0 ? [theme.fg("error", `${plural(failedStages, "stage")} not ok`)] : []),
-    ...(children || usage.totalTokens > 0
-      ? [muted(`${formatTokens(usage.totalTokens)} tokens`), muted(formatCost(usage.cost))]
-      : []),
-    ...(status === "running" && !children ? [] : [muted(formatDuration(durationMs))]),
-    ...(children ? [theme.fg("dim", flat(runId))] : []),
-  ];
-  return wrapTextWithAnsi(`${states[status]} ${parts.join(muted(" · "))}`, Math.max(2, width));
-}
-
-export function logLines(logs: string[], expanded: boolean, width: number, theme: Theme): string[] {
-  return expanded
-    ? logs.flatMap((line) => prose(line, width, theme, "dim"))
-    : logs.slice(-LOG_LINES).map((line) => theme.fg("dim", flat(line)));
-}
-
-export function drawCall(params: ToolParams | undefined, expanded: boolean, theme: Theme): Component {
+/** Once there is a result, that comes first, and `drawResult` shows the code under it. */
+export function drawCall(
+  params: ToolParams | undefined,
+  expanded: boolean,
+  theme: Theme,
+  hasResult = false,
+): Component {
   const about = [params?.label, params?.resume && `resume ${params.resume}`].filter(Boolean).map(flat).join(" · ");
-  const source = typeof params?.code === "string" ? params.code : "";
+  const source = sourceOf(params);
+  // Without a label, the code's first line says which call this is.
+  const title = about || (hasResult ? flat(source.trimStart().slice(0, 400).split("\n")[0]) : "");
   return component((width) => [
-    `${theme.fg("toolTitle", theme.bold("codemode"))} ${theme.fg("accent", about)}`,
-    ...(source ? folded(source, CODE_LINES, expanded, theme, (text) => code(text, width)) : []),
+    `${theme.fg("toolTitle", theme.bold("codemode"))} ${theme.fg("accent", title)}`,
+    ...(source && !hasResult ? folded(source, CODE_LINES, expanded, theme, (text) => code(text, width)) : []),
   ]);
 }
 
+interface Piece {
+  text: string;
+  isJson: boolean;
+}
+
+/** The model's text has each value as one line of JSON. If that was too long, a mark has replaced its middle. */
+function piecesOf(text: string): Piece[] {
+  const pieces: Piece[] = [];
+  const lines = text.split("\n");
+  let isFenced = false;
+  for (let index = 0; index < lines.length; index++) {
+    const line = lines[index] as string;
+    if (line.startsWith("```")) isFenced = !isFenced;
+    const isCut = lines[index + 1]?.startsWith("[… cut") === true;
+    const parsed = !isFenced && /^(\{"|\[)/.test(line) ? parseStart(line) : undefined;
+    const isJson = parsed !== undefined && (parsed.isWhole || isCut);
+    const last = pieces.at(-1);
+    if (!isJson && last?.isJson === false) last.text += `\n${line}`;
+    else pieces.push({ text: line, isJson });
+    // What follows the mark starts anywhere in the value, and cannot be read.
+    if (isJson && !parsed.isWhole) lines.splice(index + 2, 1);
+  }
+  return pieces;
+}
+
+/** Parts the snippet's output from our closing lines, which are the last paragraph. */
+function splitClosing(text: string): { output: string; closing: string[] } {
+  const start = text.lastIndexOf("\n\n");
+  const last = text.slice(start + 2);
+  if (start < 0 || !/^((Children|Models|Note): |Denied to |Stage ")/m.test(last)) return { output: text, closing: [] };
+  return { output: text.slice(0, start), closing: last.split("\n") };
+}
+
+function outputLines(pieces: Piece[], expanded: boolean, isError: boolean, width: number, theme: Theme): string[] {
+  const lines: string[] = [];
+  for (const { text, isJson } of pieces) {
+    const room = RESULT_LINES - lines.length;
+    // One line over the limit is the hint of a piece that was folded.
+    if (!expanded && room <= 0) return room < 0 ? lines : [...lines, expandHint("more", theme)];
+    const draw = isError
+      ? (part: string) => prose(part, width, theme, "error")
+      : writing(text, width, theme, "toolOutput");
+    const drawn = isJson
+      ? jsonLines(text, width, theme, expanded ? undefined : room)
+      : folded(text, room, expanded, theme, draw);
+    for (const line of drawn) lines.push(line);
+  }
+  return lines;
+}
+
+/** `params` are given once the call has ended. */
 export function drawResult(
   result: { content: { type: string; text?: string }[]; details?: unknown },
   expanded: boolean,
   isError: boolean,
   theme: Theme,
+  params?: ToolParams,
 ): Component {
-  const details = ours(result.details);
-  const text = result.content.flatMap((block) => block.text ?? []).join("\n");
-  const live = details?.status === "running";
+  const stored = ours(result.details);
+  const { output, closing } = splitClosing(result.content.flatMap((block) => block.text ?? []).join("\n"));
+  const pieces = output === "" ? [] : piecesOf(output);
+  // Older results do not have the field.
+  const details = stored && {
+    ...stored,
+    notOk: stored.notOk ?? saysNotOk(pieces.findLast(({ isJson }) => isJson)?.text),
+  };
+  // The status line has the plain totals.
+  const remarks = closing.filter((line) => expanded || !/^(Children: \d+ succeeded,|Models: )/.test(line)).join("\n");
+  const color = details && hasFailures(details) ? "warning" : "muted";
+  const source = sourceOf(params);
   return component((width) => [
     "",
-    ...(details && (live || (expanded && !isError)) ? logLines(details.logs, expanded, width, theme) : []),
-    ...(text
-      ? folded(text, RESULT_LINES, expanded, theme, (part) =>
-          prose(part, width, theme, isError ? "error" : "toolOutput"),
-        )
+    ...outputLines(pieces, expanded, isError, width, theme),
+    ...(remarks ? folded(remarks, CLOSING_LINES, expanded, theme, (part) => prose(part, width, theme, color)) : []),
+    ...(details && (details.status === "running" || (expanded && !isError))
+      ? logLines(details.logs, expanded, width, theme)
       : []),
     ...(details ? statusLines(details, width, theme) : []),
+    ...(expanded && source ? section("Code", code(source, width), theme) : []),
   ]);
 }

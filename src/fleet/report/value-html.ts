@@ -1,0 +1,34 @@
+import { type Fields, inlineText, parseStart, tableOf } from "../values.ts";
+import { type Html, html } from "./html.ts";
+
+const MAX_DEPTH = 12;
+
+function listHtml(items: unknown[], depth: number): Html {
+  const table = tableOf(items);
+  if (!table) return html`<ol>${items.map((item) => html`<li>${valueHtml(item, depth + 1)}</li>`)}</ol>`;
+  const align = table.columns.map(({ isNumeric }) => (isNumeric ? "figure" : ""));
+  const head = table.columns.map(({ name }, index) => html`<th class="${align[index]}">${name}</th>`);
+  const rows = table.rows.map(
+    (row) => html`<tr>${row.map((text, index) => html`<td class="${align[index]}">${text}</td>`)}</tr>`,
+  );
+  return html`<div class="wide"><table><tr>${head}</tr>${rows}</table></div>`;
+}
+
+function valueHtml(value: unknown, depth: number): Html {
+  const text = inlineText(value);
+  if (text !== undefined) return html`<span class="text">${text}</span>`;
+  if (typeof value === "string") return html`<pre>${value}</pre>`;
+  if (depth > MAX_DEPTH) return html`<pre>${JSON.stringify(value)}</pre>`;
+  if (Array.isArray(value)) return listHtml(value, depth);
+  const fields = Object.entries(value as Fields);
+  return html`<dl>${fields.map(([key, each]) => html`<dt>${key}</dt><dd>${valueHtml(each, depth + 1)}</dd>`)}</dl>`;
+}
+
+/** A stored value as fields, tables and text. */
+export function jsonHtml(json: string): Html {
+  const parsed = parseStart(json);
+  if (!parsed) return html`<pre>${json}</pre>`;
+  const cut =
+    !parsed.isWhole && html`<p class="flawed">The value was too long for the run's record. This is its start.</p>`;
+  return html`${valueHtml(parsed.value, 0)}${cut}`;
+}

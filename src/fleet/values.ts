@@ -1,0 +1,88 @@
+// How a snippet's value is taken apart for people. The terminal and the HTML report both draw from this.
+
+const MAX_COLUMNS = 12;
+const MAX_INLINE_ITEMS = 12;
+const MAX_INLINE_CHARS = 60;
+
+export type Fields = Record<string, unknown>;
+
+export function isFields(value: unknown): value is Fields {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+function parse(json: string): { value: unknown } | undefined {
+  try {
+    return { value: JSON.parse(json) };
+  } catch {
+    // The callers take undefined to mean "not JSON".
+    return undefined;
+  }
+}
+
+/** Ends a text of JSON after its last whole item, and closes the brackets that are open there. */
+function closed(json: string): string {
+  const open: string[] = [];
+  let end = 0;
+  let inString = false;
+  // Minified JSON has no line break, so the first one is the start of the mark of the cut.
+  for (let at = 0; at < json.length && json[at] !== "\n"; at++) {
+    const char = json[at];
+    if (inString) {
+      if (char === "\\") at++;
+      else inString = char !== '"';
+    } else if (char === '"') inString = true;
+    else if (char === ",") end = at;
+    else if (char === "{" || char === "[") {
+      open.push(char === "{" ? "}" : "]");
+      end = at + 1;
+    } else if (char === "}" || char === "]") {
+      open.pop();
+      end = at + 1;
+    }
+  }
+  return json.slice(0, end) + open.reverse().join("");
+}
+
+/** Parses JSON, or as much as precedes the cut in a large value that was stored. Undefined if it is not JSON. */
+export function parseStart(json: string): { value: unknown; isWhole: boolean } | undefined {
+  const whole = parse(json);
+  if (whole) return { ...whole, isWhole: true };
+  const start = json.startsWith('"')
+    ? (parse(`${json.split("\n", 1)[0]}"`) ?? parse(`${json.slice(0, json.lastIndexOf("\\", json.indexOf("\n")))}"`))
+    : parse(closed(json));
+  return start && { ...start, isWhole: false };
+}
+
+/** Whether the JSON is that of an object with `ok: false`, which is how a snippet says that its job failed. */
+export function saysNotOk(json: string | undefined): boolean {
+  const value = json?.startsWith("{") ? parseStart(json)?.value : undefined;
+  return isFields(value) && value.ok === false;
+}
+
+/** The value as one line of text; undefined if it has parts that need lines of their own. */
+export function inlineText(value: unknown): string | undefined {
+  if (typeof value === "string") return value.trimEnd().includes("\n") ? undefined : value.trimEnd() || '""';
+  if (isFields(value)) return Object.keys(value).length === 0 ? "{}" : undefined;
+  if (!Array.isArray(value)) return String(value);
+  if (value.length > MAX_INLINE_ITEMS || value.some((item) => typeof item === "object" && item !== null))
+    return undefined;
+  const text = `[${value.map((item) => JSON.stringify(item)).join(", ")}]`;
+  return text.length <= MAX_INLINE_CHARS && !text.includes("\\") ? text : undefined;
+}
+
+export interface ValueTable {
+  columns: { name: string; isNumeric: boolean }[];
+  rows: string[][];
+}
+
+/** A table for two or more objects that share most of their fields, if each field fits on a line. */
+export function tableOf(items: unknown[]): ValueTable | undefined {
+  if (items.length < 2 || !items.every(isFields)) return undefined;
+  const names = [...new Set(items.flatMap((item) => Object.keys(item)))];
+  const filled = items.reduce((sum, item) => sum + Object.keys(item).length, 0);
+  if (names.length > MAX_COLUMNS || filled * 2 <= names.length * items.length) return undefined;
+  const rows = items.map((item) => names.map((name) => (Object.hasOwn(item, name) ? inlineText(item[name]) : "")));
+  if (rows.some((row) => row.includes(undefined))) return undefined;
+  const isNumeric = (name: string): boolean => items.every((item) => typeof (item[name] ?? 0) === "number");
+  return { columns: names.map((name) => ({ name, isNumeric: isNumeric(name) })), rows: rows as string[][] };
+}
