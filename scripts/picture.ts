@@ -7,7 +7,7 @@ import { NEVER } from "../test/support/model.ts";
 import { startTerminal } from "../test/support/terminal.ts";
 import { createWorld, ROOT } from "../test/support/world.ts";
 
-const [COLUMNS, ROWS, CELL, LINE] = [112, 21, 8.4, 19];
+const [COLUMNS, ROWS, CELL, LINE] = [100, 24, 8.4, 19];
 
 async function toSvg(ansi: string): Promise<string> {
   const screen = new xterm.Terminal({ cols: COLUMNS, rows: ROWS, convertEol: true, allowProposedApi: true });
@@ -53,7 +53,7 @@ try {
     return n > 6 ? NEVER : { usage, delayMs: 600, answer: { bugs: n === 4 ? "a few" : 0 } };
   };
   const terminal = await startTerminal(world, [], { columns: COLUMNS, rows: ROWS });
-  await terminal.ask(call(files.slice(0, 2)), /✓ 3 done[\s\S]*done\s+─/);
+  await terminal.ask(call(files.slice(0, 2)), /✓ 3 children done[\s\S]*done\s+─/);
   await terminal.ask(call(files), "6 running · 0 queued · 6 done");
   await terminal.press(["M-a"], "Fleet");
   await sleep(1500);

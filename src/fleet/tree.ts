@@ -198,7 +198,7 @@ function runCells({ record, children }: FleetRun, now: number): Cells {
     state: paused ? "paused" : notOk ? "not ok" : STATES[status],
     label: `${id} ${label}`,
     model: "",
-    activity: [alerts, ending, childrenText(counts, status)].filter(Boolean).join(" · "),
+    activity: [ending, alerts, childrenText(counts, status)].filter(Boolean).join(" · "),
     time: span(startedAt, endedAt ?? now),
     ...figures(record.usage),
   };

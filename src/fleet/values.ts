@@ -19,37 +19,38 @@ function parse(json: string): { value: unknown } | undefined {
   }
 }
 
-/** Ends a text of JSON after its last whole item, and closes the brackets that are open there. */
-function closed(json: string): string {
+/** Parses JSON that breaks off, by closing what is open at that point. */
+function parseBroken(json: string): { value: unknown } | undefined {
   const open: string[] = [];
-  let end = 0;
-  let inString = false;
-  // Minified JSON has no line break, so the first one is the start of the mark of the cut.
-  for (let at = 0; at < json.length && json[at] !== "\n"; at++) {
+  let itemEnd = 0;
+  let stringEnd: number | undefined;
+  for (let at = 0; at < json.length; at++) {
     const char = json[at];
-    if (inString) {
-      if (char === "\\") at++;
-      else inString = char !== '"';
-    } else if (char === '"') inString = true;
-    else if (char === ",") end = at;
+    if (stringEnd !== undefined) {
+      if (char === "\\") at += json[at + 1] === "u" ? 5 : 1;
+      if (at < json.length) stringEnd = char === '"' ? undefined : at + 1;
+    } else if (char === '"') stringEnd = at + 1;
+    else if (char === ",") itemEnd = at;
     else if (char === "{" || char === "[") {
       open.push(char === "{" ? "}" : "]");
-      end = at + 1;
+      itemEnd = at + 1;
     } else if (char === "}" || char === "]") {
       open.pop();
-      end = at + 1;
+      itemEnd = at + 1;
     }
   }
-  return json.slice(0, end) + open.reverse().join("");
+  const brackets = open.reverse().join("");
+  // The start of a long text is worth keeping. If the open string is a key, this fails and its field is left out.
+  const withText = stringEnd === undefined ? undefined : parse(`${json.slice(0, stringEnd)}…"${brackets}`);
+  return withText ?? parse(json.slice(0, itemEnd) + brackets);
 }
 
 /** Parses JSON, or as much as precedes the cut in a large value that was stored. Undefined if it is not JSON. */
 export function parseStart(json: string): { value: unknown; isWhole: boolean } | undefined {
   const whole = parse(json);
   if (whole) return { ...whole, isWhole: true };
-  const start = json.startsWith('"')
-    ? (parse(`${json.split("\n", 1)[0]}"`) ?? parse(`${json.slice(0, json.lastIndexOf("\\", json.indexOf("\n")))}"`))
-    : parse(closed(json));
+  // Minified JSON has no line break, so the first one starts the mark of the cut.
+  const start = parseBroken(json.split("\n", 1)[0] ?? "");
   return start && { ...start, isWhole: false };
 }
 

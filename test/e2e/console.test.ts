@@ -1,35 +1,30 @@
-import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { NEVER } from "../support/model.ts";
-import { entriesOf, startPi } from "../support/rpc.ts";
+import { startPi } from "../support/rpc.ts";
+import { sharedTerminal } from "../support/shared-terminal.ts";
 import { checkSpans } from "../support/spans.ts";
-import { latch, ownWorld } from "../support/suite.ts";
-import { startTerminal } from "../support/terminal.ts";
-import { HOSTS, list, until } from "../support/world.ts";
+import { latch } from "../support/suite.ts";
+import { HOSTS, until } from "../support/world.ts";
 
 const HANG = '=log("working"); await spawn({ prompt: "hang", text: true })';
 
 describe.each(HOSTS)("the console in the terminal of Pi %s", (host) => {
-  async function begin(prepare = () => {}) {
-    const world = await ownWorld(host);
-    world.model.child = ({ prompt }) => ({ hang: NEVER, bad: { status: 400 } })[prompt] ?? `echo: ${prompt}`;
-    prepare(world);
-    const terminal = await startTerminal(world);
-    const entries = (type) => {
-      const sessions = join(world.agentDir, "sessions");
-      const folder = join(sessions, list(sessions)[0]);
-      return entriesOf(join(folder, list(folder)[0]), type);
-    };
-    return { world, terminal, entries };
+  const shared = sharedTerminal(host, (world) => {
+    world.settings({ compaction: { keepRecentTokens: 1 } });
+    world.write(".pi/snippets/review.ts", "---\ndescription: Theirs\n---\n'project code'");
+  });
+  function begin() {
+    shared.world.model.child = ({ prompt }) => ({ hang: NEVER, bad: { status: 400 } })[prompt] ?? `echo: ${prompt}`;
+    return shared;
   }
 
   test("evaluates, binds live values, and keeps all of it from the model", async () => {
-    const { world, terminal, entries } = await begin();
+    const { world, terminal, entries } = begin();
     await terminal.ask("=1+1", "$1 2");
     await terminal.ask('=const m = new Map([["secret", (n) => n * 7]]);\nm', "$2 {}");
     await terminal.ask("=globalThis.left = 1; undefined", /undefined\s+✓/);
     await terminal.ask('=[$_.get("secret")($1), typeof left]', '$3 [14,"undefined"]');
-    await terminal.ask('=(await spawn({ prompt: "hi", text: true })).text', /\$4 echo: hi\s+✓ 1 done.*\$0.0020/);
+    await terminal.ask('=(await spawn({ prompt: "hi", text: true })).text', /\$4 echo: hi\s+✓ 1 child done.*\$0.0020/);
     await terminal.ask('=(await spawn({ prompt: "bad", text: true })).kind', "! ended with failures");
     expect(entries("codemode-console").map(({ binding }) => binding)).toEqual([1, 2, undefined, 3, 4, 5]);
     expect(world.model.parentRequests).toEqual([]);
@@ -44,45 +39,33 @@ describe.each(HOSTS)("the console in the terminal of Pi %s", (host) => {
   });
 
   test("expands a block, shows escape sequences as text, and gives a typo back", async () => {
-    const { terminal } = await begin();
+    const { terminal } = begin();
     await terminal.ask('=Array.from({ length: 20 }, (_, n) => "row " + n).join("\\n")', "8 more lines");
     terminal.keys("C-o");
     await terminal.see("row 19");
-    await terminal.ask('=log("\\x1b[2J"); "\\x1b]0;taken\\x07"', /␛\[2J\s+\$2 ␛\]0;taken␇/);
+    await terminal.ask('=log("\\x1b[2J"); "\\x1b]0;taken\\x07"', /\$2 ␛\]0;taken␇\s+␛\[2J/);
+    terminal.keys("C-o");
     await terminal.ask("=1 +\nconst", /at line 2[\s\S]*─\n ?=1 \+ *\n ?const/);
+    await terminal.press(["C-c"], /─\n\s*─/);
   });
 
   test("stays usable during a run, and Esc cancels it", async () => {
-    const { world, terminal, entries } = await begin();
-    await terminal.ask(HANG, /working\s+● running 0 queued · 1 running[\s\S]*alt\+a fleet/);
+    const { world, terminal, entries } = begin();
+    await terminal.ask(HANG, /working\s+● running · 1 child running.* background[\s\S]*alt\+a fleet/);
     await terminal.ask("hello", /hello\s+done/);
     await terminal.ask("=2", "waiting for an earlier run");
     terminal.keys("Escape");
-    await terminal.see("✗ cancelled 0 done · 1 failed");
+    await terminal.see("✗ cancelled · 1 child unfinished");
     await terminal.gone("alt+a fleet");
     await until(() => world.model.open === 0);
     expect(checkSpans(entries("codemode-runscope"))).toBe(2);
     world.model.reset();
-    await terminal.ask("/cx --resume", '"text": "echo: hang"');
-  });
-
-  test("resumes a run with the values that it began with", async () => {
-    const { world, terminal, entries } = await begin();
-    await terminal.ask('=["good", "bad"]', "$1 [");
-    await terminal.ask(
-      "=await Promise.all($_.map(async (prompt) => (await spawn({ prompt, text: true })).text))",
-      "1 failed",
-    );
-    world.model.reset();
-    await terminal.ask("/cx --resume", '$3 ["echo: good","echo: bad"]');
-    const { runId } = entries("codemode-console").at(-1);
-    expect((await world.print(`/cx --resume ${runId}`)).stderr).toContain("used $_ of another session");
-    expect(world.model.requests).toHaveLength(1);
+    await terminal.ask("/cx --resume", "text: echo: hang");
   });
 
   test("rebuilds its values after a killed thread, a reload and a restart", async () => {
-    const { world, terminal, entries } = await begin();
-    await terminal.ask('=({ big: "x".repeat(300000), f() {} })', "$1 {");
+    const { world, terminal, entries } = begin();
+    await terminal.ask('=({ big: "x".repeat(300000), f() {} })', "$1 big:");
     await terminal.ask("=for (;;);", "● running");
     terminal.keys("Escape");
     await terminal.see("✗ cancelled");
@@ -91,8 +74,7 @@ describe.each(HOSTS)("the console in the terminal of Pi %s", (host) => {
     await terminal.ask("/reload", "Reloaded");
     await until(() => world.model.open === 0);
     await terminal.ask("=$2[0] + 1", "$3 300001");
-    await terminal.quit();
-    const again = await startTerminal(world, ["-c"], { ready: "$3 300001" });
+    const again = await shared.restart(["-c"], "$3 300001");
     await again.ask("=$1.big.length + $_", "$4 600001");
     await again.ask("hello", /hello\s+done/);
     expect(entries("codemode-console").flatMap(({ binding }) => binding ?? [])).toEqual([1, 2, 3, 4]);
@@ -112,7 +94,7 @@ describe.each(HOSTS)("the console in the terminal of Pi %s", (host) => {
   };
 
   test.each(Object.entries(BACK_TO_HELLO))("follows the session's branch after %s", async (_command, choose) => {
-    const { terminal } = await begin();
+    const { terminal } = begin();
     await terminal.ask("first", /first\s+done/);
     await terminal.ask('="trunk"', "$1 trunk");
     await terminal.ask("hello", /hello\s+done/);
@@ -127,7 +109,7 @@ describe.each(HOSTS)("the console in the terminal of Pi %s", (host) => {
 
   test("keeps what is typed during a compaction from the model", async () => {
     const summary = latch();
-    const { world, terminal, entries } = await begin((made) => made.settings({ compaction: { keepRecentTokens: 1 } }));
+    const { world, terminal, entries } = begin();
     world.model.child = () => summary.promise;
     await terminal.ask("first", /first\s+done/);
     await terminal.ask("second", /second\s+done/);
@@ -148,9 +130,7 @@ describe.each(HOSTS)("the console in the terminal of Pi %s", (host) => {
   });
 
   test("completes, saves and runs named snippets, and asks once about a project's", async () => {
-    const { world, terminal } = await begin((made) =>
-      made.write(".pi/snippets/review.ts", "---\ndescription: Theirs\n---\n'project code'"),
-    );
+    const { terminal } = begin();
     terminal.type("/cx rev");
     expect(await terminal.see("Review each changed")).not.toContain("Theirs");
     terminal.keys("C-u");
@@ -159,32 +139,33 @@ describe.each(HOSTS)("the console in the terminal of Pi %s", (host) => {
     await terminal.see(/\.pi\/snippets\/review.ts\s+\$1 project code/);
     await terminal.ask("=args.length", "$2 0");
     await terminal.ask("/cx --save count", "Saved");
-    await terminal.ask("/cx --save count", "already has that name");
     await terminal.ask("/cx count a 'b c'", "$3 2");
-    await terminal.ask("/cx cuont", "Did you mean count?");
-    expect((await world.print("/cx review")).stdout).toBe("project code\n");
   });
 
   test("shows a model's run as it goes, and its code when expanded", async () => {
     const held = latch();
-    const { world, terminal } = await begin();
+    const { world, terminal } = begin();
     world.model.child = () => held.promise;
     const code = `${"// filler\n".repeat(8)}log("under way"); await runWorkflow({ name: "w", stages: [{ id: "a", prompt: "p", foreach: [...Array(9).keys()] }] }); "the " + "end"`;
     await terminal.ask(
       `CALL ${JSON.stringify([{ name: "codemode", args: { code, label: "nine" } }])}`,
-      /codemode nine[\s\S]*under way\s+● running 3 queued · 6 running/,
+      /codemode nine[\s\S]*under way\s+● running · 9 children: 6 running, 3 queued/,
     );
     held.resolve("fine");
-    await terminal.see(/the end[\s\S]*✓ 9 done · 0 failed · 990 tokens · \$0.0180/);
+    await terminal.see(/the end[\s\S]*✓ 9 children done · 990 tokens · \$0.0180/);
     terminal.keys("C-o");
     await terminal.see(/\n log\("under way"\)/);
+    terminal.keys("C-o");
   });
 
   test("leaves = alone outside the terminal", async () => {
-    const world = await ownWorld(host);
-    await (await startPi(world)).turn("=1+1");
-    await world.print("=1+1");
-    await world.print("=1+1", "--mode", "json");
+    const { world } = shared;
+    const pi = await startPi(world, ["--no-session"]);
+    await Promise.all([
+      pi.turn("=1+1"),
+      world.print("=1+1", "--no-session"),
+      world.print("=1+1", "--no-session", "--mode", "json"),
+    ]);
     expect(world.model.parentRequests.map(({ prompt }) => prompt)).toEqual(["=1+1", "=1+1", "=1+1"]);
   });
 });

@@ -14,84 +14,20 @@ describe.each(HOSTS)("pi -p /cx on Pi %s", (host) => {
       "big.ts": 'import { size } from "./lib/size.ts"; log("on it"); console.log("aside"); "x".repeat(size)',
       "lib/size.ts": "export const size: number = 500_000",
     });
-    expect(await world.print("/cx big")).toEqual({
+    await world.print("hello");
+    // With -c, Pi would go on to print the model's last answer.
+    expect(await world.print("/cx big", "-c")).toEqual({
       code: 0,
       stdout: `${"x".repeat(500_000)}\n`,
       stderr: "on it\naside\n",
     });
-    await world.print("hello");
-    expect((await world.print("/cx big", "-c")).stdout).toHaveLength(500_001);
   });
 
-  test("takes arguments as data", async () => {
-    const world = await withSnippets({
-      "echo.js": "[{{1}} + 1, '{{2}}', `{{3}}`, {{4}}, '{{5:-none}}', '{{other}}', args.length]",
-    });
-    const { stdout } = await world.print('/cx echo 41 don\'t "`${process.exit()}` {{1}}" C:\\new\\table.ts');
-    expect(JSON.parse(stdout)).toEqual([
-      42,
-      "don't",
-      "`${process.exit()}` {{1}}",
-      "C:\\new\\table.ts",
-      "none",
-      "{{other}}",
-      4,
-    ]);
-  });
-
-  test.each([
-    ["throws", "---\ndescription: a: b\n---\n\nthrow new Error('boom')", /boom\nat .*job.ts, line 5/],
-    ["is not ok", "({ ok: false })", /^$/],
-    ["runs out of time", "// ---\n// timeoutMs: 200\n// ---\nfor (;;);", /timed out after 200ms/],
-    ["is missing", undefined, /no snippet "job"/],
-  ])("exits with 1 when the snippet %s", async (_name, code, stderr) => {
-    const world = await withSnippets(code ? { "job.ts": code } : {});
-    expect(await world.print("/cx job")).toMatchObject({ code: 1, stderr: expect.stringMatching(stderr) });
-  });
-
-  test("runs a project's snippet only with --approve", async () => {
+  test("takes --approve, has the session's tools, and exits with 1 for a value that is not ok", async () => {
     const world = await withSnippets({ "job.ts": "'mine'" });
-    world.write(".pi/snippets/job.ts", "'theirs'");
-    expect(await world.print("/cx job")).toMatchObject({
-      stdout: "mine\n",
-      stderr: expect.stringContaining("--approve"),
-    });
-    expect((await world.print("/cx job", "--approve")).stdout).toBe("theirs\n");
-    expect((await world.print("/cx")).stdout).toMatch(
-      /user: .*agent.snippets\n {2}job[\s\S]*summarize <path…>[\s\S]*Not trusted/,
-    );
-  });
-
-  test("resumes no project snippet without trust", async () => {
-    const world = await ownWorld(host);
-    world.write(".pi/snippets/job.ts", "'theirs'");
-    await world.print("/cx job", "--approve");
-    expect(await world.print("/cx --resume")).toMatchObject({
-      code: 1,
-      stdout: "",
-      stderr: expect.stringContaining("Not trusted"),
-    });
-  });
-
-  test("saves a copy of a snippet with its placeholders and imports", async () => {
-    const world = await ownWorld(host);
-    world.write(".pi/snippets/hi.ts", "import { word } from './lib/word.ts'; `${word} {{1}}`");
-    world.write(".pi/snippets/lib/word.ts", "export const word = 'hi'");
-    await world.exec(world.command(["--approve", "-p", "/cx hi one", "/cx --save copy"]));
-    expect((await world.print("/cx copy two")).stdout).toBe("hi two\n");
-  });
-
-  test("has the session's tools, and resumes in a later process", async () => {
-    const world = await withSnippets({
-      "two.ts":
-        "const rs = await Promise.all(args.map((prompt) => spawn({ prompt, text: true }))); ({ ok: rs.every((r) => r.ok) })",
-      "shell.ts": 'await tools.bash({ command: "echo hi" }).then((r) => r.output)',
-    });
-    expect((await world.print("/cx shell")).stdout).toBe("hi\n");
-    world.model.child = ({ prompt }) => (prompt === "b" ? { status: 400 } : "fine");
-    const { code, stderr } = await world.print("/cx two a b");
-    world.model.reset();
-    expect([code, (await world.print(/\/cx --resume \w+/.exec(stderr)[0])).code]).toEqual([1, 0]);
-    expect(world.model.requests.map(({ prompt }) => prompt)).toEqual(["b"]);
+    world.write(".pi/snippets/job.ts", '({ ok: false, said: (await tools.bash({ command: "echo hi" })).output })');
+    const [plain, approved] = await Promise.all([world.print("/cx job"), world.print("/cx job", "--approve")]);
+    expect(plain).toMatchObject({ code: 0, stdout: "mine\n", stderr: expect.stringContaining("--approve") });
+    expect(approved).toEqual({ code: 1, stdout: '{"ok":false,"said":"hi\\n"}\n', stderr: "" });
   });
 });

@@ -110,8 +110,25 @@ test.each([
   "---\ndescription: Fix: it\nargument-hint: [a]\ntimeoutMs: 60000",
   '/**\n * ---\n * Description: "Fix: it"\n * argumentHint: [a]\n * timeoutMs: 60000\n * ---\n */',
   "\n// ---\n// description: >\n//   Fix: it\n// argument_hint: [a]\n// timeoutms: 60,000\n// ---",
+  ...["// Copyright 2026\n", "/* Copyright\n   2026 */\n\n", "#!/bin/x\n// -----\n// Licence: MIT\n// -----\n"].flatMap(
+    (licence) => [
+      `${licence}---\ndescription: Fix: it\nargument-hint: [a]\ntimeoutMs: 60000\n---`,
+      `${licence}/*\n---\ndescription: Fix: it\nargument-hint: [a]\ntimeoutMs: 60000\n---\n*/`,
+    ],
+  ),
+  "/*\n * Copyright 2026\n * ---\n * description: Fix: it\n * argument-hint: [a]\n * timeoutMs: 60000\n * ---\n */",
 ])("frontmatter %j", (block) => {
   const { frontmatter, code } = splitFrontmatter(`${block}\nreturn 1`);
   expect(frontmatter).toEqual({ description: "Fix: it", argumentHint: "[a]", timeoutMs: 60_000 });
-  expect([new Function(code)(), code.split("\n").length]).toEqual([1, block.split("\n").length + 1]);
+  expect([new Function(code.replace(/^#!/, "//"))(), code.split("\n").length]).toEqual([
+    1,
+    block.split("\n").length + 1,
+  ]);
+});
+
+test("frontmatter below code is pointed out, and code between two dividers is no frontmatter", () => {
+  expect(splitFrontmatter('"use strict";\n/*\n---\ntimeoutMs: 5\n---\n*/').frontmatter.flaw).toContain(
+    "line 3 is ignored",
+  );
+  expect(splitFrontmatter("// -----\nspawn({\ntimeoutMs: 5\n})\n// -----").frontmatter).toEqual({});
 });

@@ -6,7 +6,7 @@ import { cachedShare, costText } from "../../snippet-api/usage-text.ts";
 /** Enough for "2 denied, patch waiting". */
 const DOING_WIDTH = 24;
 /** A label gets this much, if it needs it, before any figure but the cost gets a column. */
-const LABEL_WIDTH = 38;
+const LABEL_WIDTH = 36;
 export const DATE_WIDTH = 16;
 
 export interface Column {
@@ -80,7 +80,7 @@ export function layOut(rows: Row[], width: number, allRuns: boolean): Layout {
   columns.sort((a, b) => order.indexOf(a.key) - order.indexOf(b.key));
 
   const remarks = [
-    allRuns && runs.length > 0 && `${plural(runs.length, "run")}, ${costText(total)} in total`,
+    allRuns && runs.length > 0 && `${costText(total)} in total for ${plural(runs.length, "run")}`,
     share && `${share} of input cached`,
     !allRuns && models.length === 1 && models[0],
   ].filter((remark): remark is string => Boolean(remark));

@@ -151,10 +151,12 @@ export function runPage(row: Row): Page {
         record.engine,
         record.resumedFrom && `resumes ${record.resumedFrom}`,
       ];
+      // The activity says in words how a run went wrong.
+      const state = ["failed", "aborted", "not ok"].includes(cells.state) ? "" : cells.state;
       const spent = [cells.time, tokensText(record.usage), cells.cost];
       const stages = record.stages.filter(({ error }) => error).slice(0, 50);
       return [
-        ...factLines([cells.state, cells.activity, ...spent], markOf(cells)[1], width, theme),
+        ...factLines([state, ...cells.activity.split(" · "), ...spent], markOf(cells)[1], width, theme),
         ...factLines([dateOf(record), ...origin, fitLabel(record.file ?? record.cwd, width)], "dim", width, theme),
         ...result([width, record.status], () => [
           ...section("Result", record.result ? jsonLines(record.result, width, theme) : [], theme),
