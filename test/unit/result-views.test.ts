@@ -86,6 +86,10 @@ describe("a value", () => {
     "- &#27;[2J **bold**",
   ])("that Markdown would change keeps each character: %j", (text) => expect(row(text)).toContain(text));
 
+  test.each(["[a](", "*a ", "_a*"])("full of unclosed %j is not given to the Markdown parser", (piece) => {
+    expect(row(`## Title\n\n${piece.repeat(300)}`)).toContain("## Title");
+  });
+
   test("comes before the log and the code", () => {
     const more = { expanded: true, logs: ["theLog"] };
     expect(block("theAnswer", more)).toMatch(/theAnswer\s+theLog[\s\S]*theSource/);
