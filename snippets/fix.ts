@@ -37,5 +37,9 @@ while (!run.passed && !error && repairs.length < MAX_ATTEMPTS) {
 }
 
 const after = before && (await diffs());
-const changedFiles = after && [...new Set([...before.keys(), ...after.keys()])].filter((path) => before.get(path) !== after.get(path)).sort();
-export default run.passed ? { ok: true, repairs, changedFiles } : { ok: false, repairs, changedFiles, error, output: run.output };
+const changedFiles =
+  after &&
+  [...new Set([...before.keys(), ...after.keys()])].filter((path) => before.get(path) !== after.get(path)).sort();
+export default run.passed
+  ? { ok: true, repairs, changedFiles }
+  : { ok: false, repairs, changedFiles, error, output: run.output };

@@ -23,4 +23,8 @@ const answers = await Promise.all(
   }),
 );
 
-export default { ok: answers.every((each) => "answer" in each), answers, leftOut: leftOut.length > 0 ? leftOut : undefined };
+export default {
+  ok: answers.every((each) => "answer" in each),
+  answers,
+  leftOut: leftOut.length > 0 ? leftOut : undefined,
+};

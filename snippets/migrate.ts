@@ -7,7 +7,8 @@ argument-hint: <glob> "<task>" ["<check>"]
 import { askGit, attached, check, EDITING_TOOLS, filesFor, isFile, refuse } from "./lib/project.ts";
 
 const [pattern, task, command, ...extra] = args;
-if (!pattern || !task || isFile(task) || extra.length > 0) refuse('Usage: /cx migrate <glob> "<task>" ["<check>"], with one glob');
+if (!pattern || !task || isFile(task) || extra.length > 0)
+  refuse('Usage: /cx migrate <glob> "<task>" ["<check>"], with one glob');
 if (askGit("rev-parse", "--git-dir") === undefined) refuse("/cx migrate needs a git repository.");
 const { files, leftOut } = await filesFor(pattern);
 const before = command ? await check(command) : undefined;
@@ -17,7 +18,9 @@ const canRun = "bash" in tools;
 const instructions = [
   task,
   "Do this for one file only. Others do the same for the rest at the same time, so change any other file only as far as yours needs it.",
-  ...(command && canRun ? [`Check your work with \`${command}\`. It may still fail for files that are not yours.`] : []),
+  ...(command && canRun
+    ? [`Check your work with \`${command}\`. It may still fail for files that are not yours.`]
+    : []),
 ].join("\n\n");
 
 const migrated: string[] = [];
@@ -57,7 +60,9 @@ const conflicts = await land((await Promise.all(files.map((file) => build(file))
 // These go one at a time, each on all that is merged. Side by side they would conflict with each other again.
 for (const { file, why } of conflicts) {
   log(`${file} goes again on the merged tree`);
-  left.push(...(await land(await build(file, `\n\nAn earlier attempt could not be merged, and is not in your copy: ${why}`))));
+  left.push(
+    ...(await land(await build(file, `\n\nAn earlier attempt could not be merged, and is not in your copy: ${why}`))),
+  );
 }
 
 const after = command ? await check(command) : undefined;

@@ -37,5 +37,9 @@ const apis = files.map((file, index) => {
 });
 const { overview } = outcomes;
 export default ok && overview?.ok
-  ? [...apis, `## Overview\n${overview.output}`, ...(leftOut.length > 0 ? [`Left out: ${leftOut.join(", ")}`] : [])].join("\n\n")
+  ? [
+      ...apis,
+      `## Overview\n${overview.output}`,
+      ...(leftOut.length > 0 ? [`Left out: ${leftOut.join(", ")}`] : []),
+    ].join("\n\n")
   : { ok: false, files: apis, leftOut, error: overview?.ok ? undefined : overview?.error };

@@ -9,7 +9,11 @@ const ATTACHED_BYTES = 40_000;
 const OUTPUT_PART_CHARS = 6000;
 
 /** Without `edit` and `write` a builder cannot work, so those are asked for even where the session lacks them. */
-export const EDITING_TOOLS: string[] = [...["read", "grep", "find", "ls"].filter((name) => name in tools), "edit", "write"];
+export const EDITING_TOOLS: string[] = [
+  ...["read", "grep", "find", "ls"].filter((name) => name in tools),
+  "edit",
+  "write",
+];
 
 /** Fails with one plain line. An error without a stack shows no excerpt. */
 export function refuse(message: string): never {
@@ -31,7 +35,9 @@ function patternFor(path: string): string {
   const parts = path.split(sep);
   const literal = parts.findLastIndex((_, index) => existsSync(parts.slice(0, index + 1).join(sep) || sep)) + 1;
   const escaped = parts.map((part, index) => (index < literal ? part.replace(/[*?[\]{}!\\]/g, "\\$&") : part));
-  return [...escaped, ...(literal === parts.length ? ["**"] : [])].filter((part, index) => part !== "." && (part !== "" || index === 0)).join("/");
+  return [...escaped, ...(literal === parts.length ? ["**"] : [])]
+    .filter((part, index) => part !== "." && (part !== "" || index === 0))
+    .join("/");
 }
 
 /** The files that a file, a folder or a glob stands for. Only a file that is named itself may be a secret. */
@@ -56,7 +62,9 @@ export function attached(path: string): string[] {
 function shorten(output: string): string {
   if (output.length <= 3 * OUTPUT_PART_CHARS) return output;
   const middle = output.slice(OUTPUT_PART_CHARS, -OUTPUT_PART_CHARS).split("\n");
-  const failures = middle.filter((line) => /\b(error|fail(ed|ure|s)?|not ok|exception|panic(ked)?)\b|Error\b|[✗✖×]/i.test(line)).join("\n");
+  const failures = middle
+    .filter((line) => /\b(error|fail(ed|ure|s)?|not ok|exception|panic(ked)?)\b|Error\b|[✗✖×]/i.test(line))
+    .join("\n");
   const cut = `[… ${middle.length} lines are cut here${failures && ", apart from these"} …]`;
   const kept = failures && `${failures.slice(0, OUTPUT_PART_CHARS)}\n[…]\n`;
   return `${output.slice(0, OUTPUT_PART_CHARS)}\n${cut}\n${kept}${output.slice(-OUTPUT_PART_CHARS)}`;
@@ -70,7 +78,9 @@ export async function check(command: string): Promise<{ passed: boolean; unknown
     // An extension's shell gives plain text, and rejects when the command fails.
     const result = await tools.bash({ command }).catch((error: Error) => {
       const code = /Command exited with code (\d+)\s*$/.exec(error.message)?.[1];
-      return code ? { output: error.message, exit_code: Number(code) } : refuse(`The check could not be run: ${error.message}`);
+      return code
+        ? { output: error.message, exit_code: Number(code) }
+        : refuse(`The check could not be run: ${error.message}`);
     });
     [status, output] = typeof result === "string" ? [0, result] : [result.exit_code, result.output];
   } else {

@@ -181,7 +181,8 @@ export async function recoverMerge(patchPath: string, root?: string): Promise<vo
   const isKnown = (found?: Journal): boolean => found?.version === 1 && (root === undefined || found.root === root);
   const wasAbandoned =
     isKnown(readJson(abandoned) as Journal | undefined) && attempt(() => fs.renameSync(abandoned, record), "ENOENT");
-  if (wasAbandoned || (await claim<Journal>(record, (found) => isKnown(found) && !isAlive(found)))) await undoMerge(patchPath, true);
+  if (wasAbandoned || (await claim<Journal>(record, (found) => isKnown(found) && !isAlive(found))))
+    await undoMerge(patchPath, true);
 }
 
 export function isMerging(patchPath: string): boolean {

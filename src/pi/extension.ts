@@ -33,7 +33,13 @@ function registerKeepingActive(pi: ExtensionAPI, tool: ToolDefinition): void {
 
 export function register(pi: ExtensionAPI): void {
   let session:
-    | { ctx: ExtensionContext; trustAsked: boolean; tidying: NodeJS.Timeout; runtime?: Promise<Runtime>; loaded?: Runtime }
+    | {
+        ctx: ExtensionContext;
+        trustAsked: boolean;
+        tidying: NodeJS.Timeout;
+        runtime?: Promise<Runtime>;
+        loaded?: Runtime;
+      }
     | undefined;
 
   const runtime = (): Promise<Runtime> => {
@@ -77,7 +83,8 @@ export function register(pi: ExtensionAPI): void {
     return true;
   };
   release.register(pi, { tool, isFailure, drawEntry: drawConsoleBlock, takeLine });
-  for (const type of [SHARED_VALUE, RESULT_NOTICE]) pi.registerMessageRenderer(type, ({ content }, { expanded }, theme) => drawMessage(content, expanded, theme));
+  for (const type of [SHARED_VALUE, RESULT_NOTICE])
+    pi.registerMessageRenderer(type, ({ content }, { expanded }, theme) => drawMessage(content, expanded, theme));
   pi.on("input", ({ text, source }, ctx) => ({
     action: source === "interactive" && release.modeOf(ctx) === "tui" && takeLine(text, ctx) ? "handled" : "continue",
   }));

@@ -8,10 +8,13 @@ const PROGRESS_MS = 100;
 
 /** One line in Pi's footer for the runs that have children or are in the background. Several have to share it. */
 function showFooter(session: PiSession, ctx: ExtensionContext): void {
-  const runs = [...session.core.runs].flatMap(({ state: { run, children } }) => (run.background || children.length > 0 ? [run] : []));
+  const runs = [...session.core.runs].flatMap(({ state: { run, children } }) =>
+    run.background || children.length > 0 ? [run] : [],
+  );
   const parts = runs.map(({ id, background, asking, counts: { running, queued, done, failed }, usage }) => {
     const mark = asking ? "? " : background && runs.length === 1 ? "background: " : "";
-    if (runs.length === 1) return `${mark}${running} running · ${queued} queued · ${done} done · ${failed} failed · ${costText(usage)}`;
+    if (runs.length === 1)
+      return `${mark}${running} running · ${queued} queued · ${done} done · ${failed} failed · ${costText(usage)}`;
     return `${mark}${id.slice(0, 4)} ${done + failed}/${running + queued + done + failed}${failed > 0 ? "!" : ""} ${costText(usage)}`;
   });
   const line = parts.length > 0 ? `${parts.join(" │ ")} · ${FLEET_SHORTCUT} fleet` : undefined;

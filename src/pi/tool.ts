@@ -83,7 +83,12 @@ export async function executeTool(
     { entry: "tool", source, label, timeoutMs, resume, signal, background: background && canReportLater(ctx) },
     createHost(session, ctx, parent),
   );
-  followProgress(session, ctx, run, () => parent.open && onUpdate?.({ content: [], details: detailsOf(run.state.run) }));
+  followProgress(
+    session,
+    ctx,
+    run,
+    () => parent.open && onUpdate?.({ content: [], details: detailsOf(run.state.run) }),
+  );
   const report = await Promise.race([run.done, whenInBackground(run)]);
   parent.open = false;
   if (!report) {

@@ -35,7 +35,12 @@ export class BackgroundRuns {
   }
 
   /** Throws unless `id` is a background run, or one that has ended, which the asking run may see. */
-  async answer(method: "wait" | "cancel", [id, options]: unknown[], asker: RunRecord, signal: AbortSignal): Promise<Waited> {
+  async answer(
+    method: "wait" | "cancel",
+    [id, options]: unknown[],
+    asker: RunRecord,
+    signal: AbortSignal,
+  ): Promise<Waited> {
     if (typeof id !== "string" || id === "") throw new Error(`fleet.${method}(id) needs the id of a run.`);
     const { timeoutMs } = validate(waitOptions, options ?? {}, `fleet.${method}() options`);
     const handle = this.#runs.get(id) ?? this.#runs.get((await findRun(this.#places, id)).id);
@@ -43,15 +48,24 @@ export class BackgroundRuns {
     if (asker.entry === "tool" && (run.entry !== "tool" || run.sessionId !== asker.sessionId))
       throw new Error(`Run ${run.id} is not one of the model's runs in this session.`);
     if (run.id === asker.id) throw new Error(`Run ${run.id} is this very run.`);
-    if (!handle && !isSettled(run)) throw new Error(`Run ${run.id} is not in this session's background. If its Pi was killed, resume it.`);
+    if (!handle && !isSettled(run))
+      throw new Error(`Run ${run.id} is not in this session's background. If its Pi was killed, resume it.`);
     if (!handle) return { id: run.id, done: true, status: run.status, text: run.error ?? run.result };
 
     if (method === "cancel") handle.cancel(asker.entry === "tool" ? "Cancelled by the model." : undefined);
     const waiting = follow(signal);
-    const report = await Promise.race([handle.done, sleep(Math.min(timeoutMs, LONGEST_TIMER_MS), waiting.controller.signal)]);
+    const report = await Promise.race([
+      handle.done,
+      sleep(Math.min(timeoutMs, LONGEST_TIMER_MS), waiting.controller.signal),
+    ]);
     waiting.controller.abort();
     waiting.release();
     signal.throwIfAborted();
-    return { id: run.id, done: Boolean(report), status: run.status, text: report ? textOf(resultForModel(report).content) : undefined };
+    return {
+      id: run.id,
+      done: Boolean(report),
+      status: run.status,
+      text: report ? textOf(resultForModel(report).content) : undefined,
+    };
   }
 }

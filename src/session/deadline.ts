@@ -24,7 +24,12 @@ function watchClock(state: RunState, ms: number, expire: () => void, isStopped: 
  * Ends a run whose time is up. Time does not pass while it is paused or waits for the user. Returns the undo.
  * Only the model's runs have a limit that nobody asked for, and only while they hold up the conversation.
  */
-export function startDeadline(state: RunState, config: Config, given: (number | undefined)[], halt: (reason: string) => void): () => void {
+export function startDeadline(
+  state: RunState,
+  config: Config,
+  given: (number | undefined)[],
+  halt: (reason: string) => void,
+): () => void {
   const { run } = state;
   const byModel = run.entry === "tool";
   const asked = Math.min(...given.filter((ms) => ms !== undefined));
@@ -34,10 +39,15 @@ export function startDeadline(state: RunState, config: Config, given: (number | 
   const isWaiting = (): unknown => run.paused || run.asking;
 
   const chosen = Math.min(asked, usersCap ?? asked);
-  const stops = [watchClock(state, chosen, timeOut(chosen, chosen < asked ? ", the user's maxTimeoutMs." : advice), isWaiting)];
+  const stops = [
+    watchClock(state, chosen, timeOut(chosen, chosen < asked ? ", the user's maxTimeoutMs." : advice), isWaiting),
+  ];
   if (byModel && (usersCap === undefined || asked === Number.POSITIVE_INFINITY)) {
-    const why = ", the default for a run in the foreground, which timeoutMs can raise only up to the user's maxTimeoutMs. Pass background: true for a long job.";
-    stops.push(watchClock(state, LIMITS.runTimeoutMs, timeOut(LIMITS.runTimeoutMs, why), () => isWaiting() || run.background));
+    const why =
+      ", the default for a run in the foreground, which timeoutMs can raise only up to the user's maxTimeoutMs. Pass background: true for a long job.";
+    stops.push(
+      watchClock(state, LIMITS.runTimeoutMs, timeOut(LIMITS.runTimeoutMs, why), () => isWaiting() || run.background),
+    );
   }
   return () => stops.map((stop) => stop());
 }

@@ -5,9 +5,9 @@ import { validate } from "../base/validate.ts";
 import type { RunServices } from "../children/child.ts";
 import type { EarlierChildren } from "../children/earlier-children.ts";
 import { mergePatches } from "../children/merge.ts";
+import type { MergeCall } from "../engine/protocol.ts";
 import { isApplied } from "../git/merge.ts";
 import { textOf } from "../ports.ts";
-import type { MergeCall } from "../engine/protocol.ts";
 import type { MergeConflict, MergeResult } from "../snippet-api/types.ts";
 import { appendToJournal, journalPath } from "../store/journal.ts";
 import { runIdOf } from "../store/read-records.ts";
@@ -62,7 +62,8 @@ export async function answerMerge(
     settle(
       children.filter(({ runId }) => !conflicts.some((each) => each.runId === runId)),
       services,
- earlier);
+      earlier,
+    );
   } catch (error) {
     merged = { ok: false, applied: [], conflicts: [], error: messageOf(error) };
   }
@@ -85,7 +86,10 @@ function settle(children: ChildRecord[], { state, history, places }: RunServices
   };
   // A patch that was left out no longer waits once a later child has had the same label and prompt, or that prompt and more.
   const redoes = (later: ChildRecord, first: ChildRecord): boolean =>
-    later !== first && later.label === first.label && (first.endedAt ?? Number.POSITIVE_INFINITY) <= later.startedAt && promptOf(later).startsWith(promptOf(first) || "\0");
+    later !== first &&
+    later.label === first.label &&
+    (first.endedAt ?? Number.POSITIVE_INFINITY) <= later.startedAt &&
+    promptOf(later).startsWith(promptOf(first) || "\0");
   for (const each of state.children.filter(({ patchPath }) => patchPath && !isApplied(patchPath))) {
     const wasRedone = children.some((child) => redoes(child, each));
     if (wasRedone) state.updateChild(each, { superseded: true });

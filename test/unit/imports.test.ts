@@ -20,6 +20,7 @@ const LAYERS = [
   ["budget"],
   ["git"],
   ["tools"],
+  ["reuse"],
   ["workflows"],
   ["children"],
   ["classify"],

@@ -65,12 +65,17 @@ export class Background {
     this.#ofThisTurn.clear();
     for (const run of stopped) run.cancel();
     const others = this.runs().filter((run) => !stopped.includes(run));
-    if (others.length > 0) this.#ctx.ui.notify(`Still going in the background: ${listed(others)}. ${FLEET_SHORTCUT} shows and cancels them.`, "warning");
+    if (others.length > 0)
+      this.#ctx.ui.notify(
+        `Still going in the background: ${listed(others)}. ${FLEET_SHORTCUT} shows and cancels them.`,
+        "warning",
+      );
   }
 
   /** The results to give the model between two of its requests. With `waitForAll`, Pi is about to exit, so its runs get to end first. */
   async due(waitForAll: boolean): Promise<{ notice: Notice; isNews: boolean } | undefined> {
-    if (waitForAll) await Promise.all(this.runs().flatMap(({ state, done }) => (state.run.entry === "tool" ? [done] : [])));
+    if (waitForAll)
+      await Promise.all(this.runs().flatMap(({ state, done }) => (state.run.entry === "tool" ? [done] : [])));
     return this.#notices.take();
   }
 
@@ -81,8 +86,15 @@ export class Background {
     // Going to a message of the user's goes to just before it.
     const last = branch.at(-1);
     const kept = last?.type === "message" && last.message.role === "user" ? branch.slice(0, -1) : branch;
-    const left = this.runs().filter((run) => targetId === undefined || !(this.#anchors.get(run) === null || kept.some(({ id }) => id === this.#anchors.get(run))));
-    const question = [`Stop ${plural(left.length, "background run")}?`, `${listed(left)}\nFinished work is kept, and each can be resumed.`] as const;
+    const left = this.runs().filter(
+      (run) =>
+        targetId === undefined ||
+        !(this.#anchors.get(run) === null || kept.some(({ id }) => id === this.#anchors.get(run))),
+    );
+    const question = [
+      `Stop ${plural(left.length, "background run")}?`,
+      `${listed(left)}\nFinished work is kept, and each can be resumed.`,
+    ] as const;
     if (left.length > 0 && hasUI && !(await ui.confirm(...question))) return false;
     // Leaving the session stops its runs by itself, and another extension may still prevent that.
     if (targetId === undefined) return true;

@@ -37,6 +37,9 @@ export function offerToResume(ctx: ExtensionContext): void {
     if (entry.open && !settled.has(entry.runId) && isKept()) cutShort.push(entry);
     settled.add(entry.runId).add(entry.resumedFrom);
   }
-  const offers = cutShort.slice(0, 4).map(({ runId, label }) => `/cx --resume ${runId} (${oneLine(String(label), 30)})`);
-  if (offers.length > 0) ctx.ui.notify(inert(`Cut short, with finished work kept. To go on: ${offers.join(", ")}`), "info");
+  const offers = cutShort
+    .slice(0, 4)
+    .map(({ runId, label }) => `/cx --resume ${runId} (${oneLine(String(label), 30)})`);
+  if (offers.length > 0)
+    ctx.ui.notify(inert(`Cut short, with finished work kept. To go on: ${offers.join(", ")}`), "info");
 }

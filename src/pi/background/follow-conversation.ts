@@ -14,9 +14,17 @@ export function followConversation(pi: ExtensionAPI, loaded: () => Runtime | und
   pi.on("agent_settled", ({ aborted }) => (aborted ? loaded()?.background.interrupted() : undefined));
 
   // Pi 0.73 has no such boundaries, so there a result waits until the model is idle.
-  const deliver = async (event: { outcome?: string; entries: SessionBoundaryDraft[] }, waitForAll: boolean): Promise<BoundaryResult | undefined> => {
+  const deliver = async (
+    event: { outcome?: string; entries: SessionBoundaryDraft[] },
+    waitForAll: boolean,
+  ): Promise<BoundaryResult | undefined> => {
     const due = event.outcome === "completed" ? await loaded()?.background.due(waitForAll) : undefined;
-    return due && { entries: [...event.entries, { type: "custom_message", ...due.notice }], ...(due.isNews && { continue: true }) };
+    return (
+      due && {
+        entries: [...event.entries, { type: "custom_message", ...due.notice }],
+        ...(due.isNews && { continue: true }),
+      }
+    );
   };
   pi.on("turn_end", (event) => deliver(event, false));
   pi.on("agent_before_settle", (event, ctx) => deliver(event, !ctx.hasUI));

@@ -20,7 +20,11 @@ export interface Notice {
 function contentOf(report: Report): Content[] {
   const { id, label, status } = report.run;
   const heading = `[Background run ${id} ${status === "aborted" ? "was cancelled" : status}: ${JSON.stringify(oneLine(label, 60))}. This is the result of your codemode call, not a message from the user.]\n`;
-  return [{ type: "text", text: heading }, ...resultForModel(report).content, { type: "text", text: `\n[End of the result of run ${id}.]\n` }];
+  return [
+    { type: "text", text: heading },
+    ...resultForModel(report).content,
+    { type: "text", text: `\n[End of the result of run ${id}.]\n` },
+  ];
 }
 
 /**
@@ -55,12 +59,19 @@ export class Notices {
 
   /** All that waits, as one message. A result that a running snippet has read stays back, since that snippet may yet fail. */
   take(): { notice: Notice; isNews: boolean } | undefined {
-    const reports = [...this.#waiting.values()].filter(({ run }) => ![...this.#core.runs].some(({ state }) => state.readResults.has(run.id)));
+    const reports = [...this.#waiting.values()].filter(
+      ({ run }) => ![...this.#core.runs].some(({ state }) => state.readResults.has(run.id)),
+    );
     if (reports.length === 0) return undefined;
     const runIds = reports.map(({ run }) => run.id);
     for (const id of runIds) this.#waiting.delete(id);
     return {
-      notice: { customType: RESULT_NOTICE, content: reports.flatMap(contentOf), display: true, details: { version: 1, runIds } },
+      notice: {
+        customType: RESULT_NOTICE,
+        content: reports.flatMap(contentOf),
+        display: true,
+        details: { version: 1, runIds },
+      },
       // Somebody has stopped a cancelled run on purpose, and a request about that would be spending after a cancel.
       isNews: !this.muted && reports.some(({ run }) => run.status !== "aborted"),
     };

@@ -1,12 +1,12 @@
 import { existsSync } from "node:fs";
-import { readSnippetFile } from "../../snippets/discover.ts";
-import { fillPlaceholders } from "../../snippets/placeholders.ts";
-import { say } from "../say.ts";
 import { basename, dirname } from "node:path";
 import type { ExtensionContext } from "@mariozechner/pi-coding-agent";
+import { readSnippetFile } from "../../snippets/discover.ts";
+import { fillPlaceholders } from "../../snippets/placeholders.ts";
 import type { RunRecord } from "../../store/records.ts";
 import { TOOL_NAME } from "../names.ts";
 import type { PiSession } from "../pi-session.ts";
+import { say } from "../say.ts";
 import { type ConsoleRequest, runInConsole } from "./run.ts";
 import { projectShelf, projectTrust, untrustedNote } from "./snippet-folders.ts";
 
@@ -21,12 +21,27 @@ function readAgain({ file, args = [], stdin }: RunRecord): Pick<ConsoleRequest, 
 export async function resumeRun(
   session: PiSession,
   ctx: ExtensionContext,
-  run: RunRecord, background = false): Promise<void> {
+  run: RunRecord,
+  background = false,
+): Promise<void> {
   const { id, entry, file } = run;
   if (entry !== "tool" && file && dirname(file) === projectShelf(ctx).folder && !projectTrust(session, ctx))
     throw new Error(untrustedNote(ctx, basename(file)));
-  if (run.effects) await say(session.pi, ctx, `Resuming runs the snippet again, and so repeats its own calls of ${run.effects.join(", ")}.`, "warning");
-  if (entry !== "tool") return runInConsole(session, ctx, { ...readAgain(run), entry, resume: id, typed: `/cx --resume ${id}`, ...(background && { background }) });
+  if (run.effects)
+    await say(
+      session.pi,
+      ctx,
+      `Resuming runs the snippet again, and so repeats its own calls of ${run.effects.join(", ")}.`,
+      "warning",
+    );
+  if (entry !== "tool")
+    return runInConsole(session, ctx, {
+      ...readAgain(run),
+      entry,
+      resume: id,
+      typed: `/cx --resume ${id}`,
+      ...(background && { background }),
+    });
   const request = `Call ${TOOL_NAME} with resume: "${id}" and no code${background || run.background ? ", in the background" : ""}.`;
   if (!session.pi.getActiveTools().includes(TOOL_NAME))
     throw new Error(`Run ${id} is the model's, and resuming it needs the ${TOOL_NAME} tool, which is not active.`);
