@@ -5,38 +5,59 @@ const UNLIMITED = 1024;
 const FORGET_MS = 60_000;
 const MAX_PATIENCE = 32;
 
-/** How hard one provider may be pushed. A 429 narrows and pauses it for everyone; answers widen it again. */
-class Pace {
-  /** Lets a waiting request see that others are getting through. */
-  answered = 0;
+/** A request's place among those under way. */
+export interface Ticket {
+  /** The number of pauses before it. */
+  pauses: number;
+  /** The number of requests before it; -1 if some of them were still under way. */
+  aloneAfter: number;
+}
+
+/** How hard one model may be pushed. A rate limit narrows and pauses it for everyone; answers widen it again. */
+export class Pace {
+  /** Requests that were refused together count as one pause. */
+  pauses = 0;
   readonly #slots = new Slots(UNLIMITED);
+  #pausesAtLastAnswer = 0;
+  #requests = 0;
   #resumeAt = 0;
   #streak = 0;
   /** Rounds of answers before the next widening. It doubles when one is refused, as each probe costs a pause. */
   #patience = 1;
   #probing = false;
 
-  get isOpen(): boolean {
-    return Date.now() >= this.#resumeAt && this.#slots.used < this.#slots.size;
-  }
-
-  /** Resolves to false, holding nothing, if the signal fires first. */
-  async enter(signal: AbortSignal): Promise<boolean> {
+  /** Calls `onHeld` if it has to wait. Resolves to undefined, holding nothing, if the signal fires first. */
+  async enter(signal: AbortSignal, onHeld: () => void): Promise<Ticket | undefined> {
     if (Date.now() > this.#resumeAt + FORGET_MS) this.#slots.resize(UNLIMITED);
+    if (!this.#slots.isFree()) onHeld();
     while (await this.#slots.take(signal)) {
-      if (Date.now() >= this.#resumeAt) return true;
+      if (Date.now() >= this.#resumeAt) {
+        const before = this.#requests++;
+        return { pauses: this.pauses, aloneAfter: this.#slots.used === 1 ? before : -1 };
+      }
       this.#slots.give();
+      onHeld();
       await sleep(this.#resumeAt - Date.now(), signal);
     }
-    return false;
+    return undefined;
   }
 
   leave(): void {
     this.#slots.give();
   }
 
+  /** Whether another request was under way at any time during this one. */
+  wasCrowded({ aloneAfter }: Ticket): boolean {
+    return aloneAfter < 0 || this.#requests > aloneAfter + 1;
+  }
+
+  /** The pauses since `pauses` had this value, or since the last answer if that is later. */
+  fruitlessPauses(since: number): number {
+    return this.pauses - Math.max(since, this.#pausesAtLastAnswer);
+  }
+
   succeeded(): void {
-    this.answered++;
+    this.#pausesAtLastAnswer = this.pauses;
     const { size } = this.#slots;
     if (size >= UNLIMITED || ++this.#streak < size * this.#patience) return;
     if (this.#probing) this.#patience = 1;
@@ -46,7 +67,8 @@ class Pace {
   }
 
   /** Call before `leave`: the requests still in flight are those that the provider took. */
-  refused(waitMs: number): void {
+  refused(ticket: Ticket, waitMs: number): void {
+    if (ticket.pauses === this.pauses) this.pauses++;
     if (this.#probing) this.#patience = Math.min(MAX_PATIENCE, this.#patience * 2);
     this.#probing = false;
     this.#streak = 0;
@@ -55,13 +77,13 @@ class Pace {
   }
 }
 
-/** The pace of each provider. */
+/** The pace of each model, since providers set their limits by model. */
 export class Paces {
   readonly #paces = new Map<string, Pace>();
 
-  of(provider: string): Pace {
-    const pace = this.#paces.get(provider) ?? new Pace();
-    this.#paces.set(provider, pace);
+  of(model: string): Pace {
+    const pace = this.#paces.get(model) ?? new Pace();
+    this.#paces.set(model, pace);
     return pace;
   }
 }

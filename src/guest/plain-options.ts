@@ -3,7 +3,7 @@ import { FUNCTION_MARK } from "../engine/protocol.ts";
 /** The part of a zod schema that we use: the Standard Schema and Standard JSON Schema interfaces. */
 export interface Validator {
   validate(value: unknown): Validation | Promise<Validation>;
-  jsonSchema?: { input(options: { target: string }): object };
+  jsonSchema?: { input(options: { target: string; libraryOptions: object }): object };
 }
 
 export interface Validation {
@@ -33,13 +33,37 @@ export function isSignal(value: unknown): value is AbortSignal {
   return typeof (value as AbortSignal | undefined)?.addEventListener === "function";
 }
 
+/** The kinds of zod schema that no JSON value satisfies. */
+const NOT_IN_JSON = ["bigint", "date", "function", "map", "nan", "set", "symbol"];
+
+interface ZodNode {
+  zodSchema: { _zod: { def: { type: string; coerce?: boolean } } };
+  jsonSchema: object;
+}
+
+/** Zod refuses all that JSON Schema cannot say. We refuse only what no answer could pass, as zod checks the rest. */
+const libraryOptions = {
+  unrepresentable: "any",
+  override({ zodSchema, jsonSchema }: ZodNode): void {
+    const { type, coerce } = zodSchema._zod.def;
+    if (!NOT_IN_JSON.includes(type)) return;
+    if (!coerce)
+      throw new TypeError(`JSON has no ${type}; ask for a string or an array, and convert it with .transform()`);
+    Object.assign(
+      jsonSchema,
+      type === "date" ? { type: "string", format: "date-time" } : { type: ["string", "integer"] },
+    );
+  },
+};
+
 const converted = new WeakMap<object, object>();
 
 export function jsonSchemaOf(schema: unknown): unknown {
   const validator = validatorOf(schema);
   if (!validator) return schema;
   if (!validator.jsonSchema) throw new TypeError("this schema cannot be written as JSON Schema; use the injected z");
-  const json = converted.get(schema as object) ?? validator.jsonSchema.input({ target: "draft-2020-12" });
+  const json =
+    converted.get(schema as object) ?? validator.jsonSchema.input({ target: "draft-2020-12", libraryOptions });
   converted.set(schema as object, json);
   return json;
 }

@@ -62,13 +62,35 @@ export interface Reply {
 }
 
 export interface ProviderFailure {
+  /** As Pi words it, which is often the provider's JSON behind a prefix. It may echo the request. */
   message: string;
   status?: number;
+  /** The wait that a header names. */
   retryAfterMs?: number;
+  /** The error event that ended the stream, where Pi's message leaves out its code. */
+  event?: unknown;
+  /** The provider's own name for why the answer stopped. */
+  stopReason?: string;
   /** Pi takes it for one that may pass. */
   transient?: boolean;
+  /** Pi takes its wording for a spent quota. */
+  spent?: boolean;
   /** The request was longer than the model's window. */
   tooLong?: boolean;
+  /** A virtual model chose where the request went, and may choose differently next time. */
+  routed?: boolean;
+}
+
+/** The user's `retry` settings. */
+export interface RetrySettings {
+  /** 0 if retries are turned off. */
+  maxRetries: number;
+  baseDelayMs: number;
+  maxDelayMs: number;
+  /** The quick retries that Pi makes inside each of those attempts. */
+  providerRetries: number;
+  /** The longest wait that a provider may ask for. */
+  maxNamedWaitMs: number;
 }
 
 export interface Model {
@@ -82,6 +104,8 @@ export interface Model {
   askedLevel?: ThinkingLevel;
   /** False if the user has set `enabledModels` and left this one out. */
   enabled: boolean;
+  /** Without them, Pi's defaults apply. */
+  retry?: RetrySettings;
   /** Makes one attempt. Never rejects. */
   send(request: ModelRequest): Promise<Reply>;
 }

@@ -1,10 +1,17 @@
 import type { ErrorObject } from "ajv";
+import { messageOf } from "../../base/errors.ts";
 import { clip } from "../../base/text.ts";
 import { findJson } from "./find-json.ts";
-import { compileSchema } from "./json-schema.ts";
+import { type Check, compileSchema } from "./json-schema.ts";
+import { refuseMistakes } from "./mistakes.ts";
 import { normalize, parseJson } from "./normalize.ts";
+import { portable } from "./portable.ts";
+import { standardize } from "./standardize.ts";
+import { mapSubschemas, type Schema } from "./subschemas.ts";
 
 const MAX_PROBLEMS = 12;
+/** Anthropic takes no other names at the top of a tool's schema. */
+const PLAIN_NAME = /^[\w.-]{1,64}$/;
 
 export type Judgement = { value: unknown; normalized: boolean } | { problems: string[] };
 
@@ -32,19 +39,8 @@ function describe({ instancePath, message, params, keyword, data }: ErrorObject)
   return `${field || "the answer"}: ${message}${allowed}, got ${clip(JSON.stringify(data) ?? "nothing", 80)}`;
 }
 
-function wrap({ $defs, definitions, ...inner }: Record<string, unknown>): object {
-  const json = JSON.stringify({
-    type: "object",
-    properties: { value: inner },
-    required: ["value"],
-    $defs,
-    definitions,
-  });
-  return JSON.parse(json, (key, value) =>
-    key === "$ref" && typeof value === "string" && /^#(?!\/(\$defs|definitions)\/)(\/|$)/.test(value)
-      ? `#/properties/value${value.slice(1)}`
-      : value,
-  );
+function wrap({ $defs, ...inner }: Schema): Schema {
+  return { type: "object", properties: { value: inner }, required: ["value"], ...($defs ? { $defs } : {}) };
 }
 
 /** Some providers pass on only a tool's `properties` and `required`, so the rest of the schema's top is said in words. */
@@ -57,19 +53,30 @@ function describeTool(parameters: object): string {
 }
 
 /** JSON Schema drops a pattern's flags, so zod checks its own patterns and formats. */
-function withoutPatterns(schema: object): object {
-  return JSON.parse(JSON.stringify(schema), (key, value) => {
-    if ((key === "pattern" || key === "format") && typeof value === "string") return undefined;
-    // Without their patterns, several branches may match.
-    return Array.isArray(value?.oneOf) ? { ...value, oneOf: undefined, anyOf: value.oneOf } : value;
-  });
+function withoutPatterns({ pattern, format, oneOf, ...rest }: Schema): Schema {
+  // Without their patterns, several branches may match.
+  return mapSubschemas(oneOf ? { ...rest, anyOf: oneOf } : rest, withoutPatterns);
+}
+
+function prepare(written: Schema, fromZod: boolean): { schema: Schema; check: Check } {
+  try {
+    refuseMistakes(written, fromZod);
+    const schema = standardize(written);
+    return { schema, check: compileSchema(fromZod ? withoutPatterns(schema) : schema) };
+  } catch (error) {
+    throw new Error(`outputSchema is malformed: ${messageOf(error)}.`);
+  }
 }
 
 /** Throws for a malformed schema. */
-export function makeContract({ $schema, ...schema }: Record<string, unknown>, fromZod = false): Contract {
-  const check = compileSchema(fromZod ? withoutPatterns(schema) : schema);
+export function makeContract(written: Schema, fromZod = false): Contract {
+  const { schema, check } = prepare(written, fromZod);
+  const fields = Object.keys(schema.properties ?? {});
   const isObject = schema.type === "object" || (schema.type === undefined && schema.properties !== undefined);
-  const wrapped = !isObject || ["anyOf", "oneOf", "allOf", "enum", "not"].some((keyword) => keyword in schema);
+  const wrapped =
+    !isObject ||
+    ["anyOf", "oneOf", "allOf", "enum", "const", "not", "$ref"].some((keyword) => keyword in schema) ||
+    !fields.every((name) => PLAIN_NAME.test(name));
 
   const judgeValue = (value: unknown): Judgement => {
     const errors = check(value);
@@ -83,7 +90,6 @@ export function makeContract({ $schema, ...schema }: Record<string, unknown>, fr
     const [first, second] = typeof value === "object" && value !== null ? Object.entries(value) : [];
     return first && !second ? { key: first[0], value: first[1] } : undefined;
   };
-  const fields = Object.keys(schema.properties ?? {});
   /** Where every field is optional, an answer under other names would pass as an empty one. */
   const isBeside = (value: unknown): boolean => {
     const keys = typeof value === "object" && value !== null ? Object.keys(value) : [];
@@ -106,7 +112,7 @@ export function makeContract({ $schema, ...schema }: Record<string, unknown>, fr
     const inner = "problems" in direct && isEnvelope ? judgeFields(field.value) : undefined;
     return inner && "value" in inner ? { value: inner.value, normalized: true } : direct;
   };
-  const parameters = wrapped ? wrap(schema) : { type: "object", properties: {}, ...schema };
+  const parameters = wrapped ? wrap(portable(schema)) : { type: "object", properties: {}, ...portable(schema) };
 
   return {
     parameters,
@@ -114,8 +120,8 @@ export function makeContract({ $schema, ...schema }: Record<string, unknown>, fr
     inWords: `There is no answer tool here. End with a message that holds only your answer, as JSON with this schema: ${JSON.stringify(schema)}`,
     judgeCall(args) {
       if (!wrapped) return judgeOpened(args);
-      if (typeof args === "object" && args !== null && "value" in args) return judgeValue(args.value);
-      const bare = judgeValue(args);
+      if (typeof args === "object" && args !== null && "value" in args) return judgeFields(args.value);
+      const bare = judgeFields(args);
       return "value" in bare ? { ...bare, normalized: true } : { problems: ["value: is required"] };
     },
     judgeText(text) {

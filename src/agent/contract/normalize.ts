@@ -42,6 +42,9 @@ function fix(holder: { root: unknown }, { keyword, instancePath, params, schema 
   const last = keys.pop() as string;
   const parent = keys.reduce<unknown>((owner, key) => (owner as Record<string, unknown> | undefined)?.[key], holder);
   if (typeof parent !== "object" || parent === null || !Object.hasOwn(parent, last)) return false;
+  // Models write null for "nothing to say". If the field is required, the next check misses it and the answer fails.
+  if (Reflect.get(parent, last) === null && parent !== holder && !Array.isArray(parent))
+    return Reflect.deleteProperty(parent, last);
   const allowed: unknown[] = keyword === "enum" ? (schema as unknown[]) : keyword === "const" ? [schema] : [];
   const types: string[] = keyword === "type" ? [params.type].flat() : allowed.map((each) => typeof each);
   for (const type of types) {
@@ -51,7 +54,7 @@ function fix(holder: { root: unknown }, { keyword, instancePath, params, schema 
   return false;
 }
 
-/** Fixes what a model wrote in the wrong type, such as "3" for 3. Undefined unless the result is valid. */
+/** Fixes what a model wrote in the wrong type, such as "3" for 3, or null for an absent field. Undefined unless the result is valid. */
 export function normalize(answer: unknown, check: Check): { value: unknown } | undefined {
   const holder = { root: structuredClone(answer) };
   // Unpacking a payload can bring further mistakes to light.

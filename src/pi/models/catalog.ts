@@ -1,8 +1,9 @@
 import type { Catalog, ModelAnswer } from "../../ports.ts";
 import { noUsage } from "../../snippet-api/usage.ts";
 import { release } from "../release/chosen.ts";
-import { type Connection, usageOf } from "./chat.ts";
+import type { Connection } from "./chat.ts";
 import { providerHooks } from "./provider-hooks.ts";
+import { usageOf } from "./reply.ts";
 
 /** A model's headers can hold credentials. */
 function forSnippet({ headers, ...model }: { headers?: unknown }): object {
@@ -31,7 +32,7 @@ export function createCatalog({ pi, hooks, registry }: Connection, sessionId: st
         sessionId,
       });
       if (result.usage) release.addUsage(pi, { provider, model: id, usage: result.usage });
-      return { result, usage: result.usage ? usageOf(result.usage) : noUsage() };
+      return { result, usage: result.usage ? usageOf(result.usage, model) : noUsage() };
     },
   };
 }

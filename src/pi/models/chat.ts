@@ -1,33 +1,31 @@
-import type { Api, AssistantMessage, Context, Model, Usage as PiUsage, ProviderResponse } from "@mariozechner/pi-ai";
-import { isContextOverflow } from "@mariozechner/pi-ai";
+import type { Api, AssistantMessage, Context, Model, SimpleStreamOptions } from "@mariozechner/pi-ai";
 import type { ExtensionAPI, ModelRegistry, SettingsManager } from "@mariozechner/pi-coding-agent";
+import { ANSWER_TOOL } from "../../agent/loop.ts";
+import { callsOf } from "../../agent/transcript.ts";
 import { messageOf } from "../../base/errors.ts";
-import { type Message, type ModelRequest, type Reply, textOf } from "../../ports.ts";
-import type { ThinkingLevel, Usage } from "../../snippet-api/types.ts";
+import { type ModelRequest, type Reply, textOf } from "../../ports.ts";
+import type { ThinkingLevel } from "../../snippet-api/types.ts";
 import { withCachePlan } from "../cache-marks.ts";
 import type { Hooks } from "../internals.ts";
 import { release } from "../release/chosen.ts";
+import type { Conversations } from "./conversations.ts";
 import { providerHooks } from "./provider-hooks.ts";
+import { type Observed, toReply } from "./reply.ts";
+
+export { usageOf } from "./reply.ts";
 
 export interface Connection {
   pi: ExtensionAPI;
   hooks: Hooks;
   registry: ModelRegistry;
   settings: SettingsManager;
-  /** Shared by a run's children, so that providers route them to the same prompt cache. */
-  cacheKey: string;
+  conversations: Conversations;
 }
 
-export function usageOf({ input, output, cacheRead = 0, cacheWrite = 0, totalTokens, cost }: PiUsage): Usage {
-  const inputTokens = input + cacheRead + cacheWrite;
-  return {
-    inputTokens,
-    cacheReadTokens: cacheRead,
-    cacheWriteTokens: cacheWrite,
-    outputTokens: output,
-    totalTokens: totalTokens || inputTokens + output,
-    cost: cost.total,
-  };
+/** Where a request goes. */
+interface Target {
+  model: Model<Api>;
+  level: ThinkingLevel;
 }
 
 function blankMessage({ api, provider, id }: Model<Api>): AssistantMessage {
@@ -36,81 +34,111 @@ function blankMessage({ api, provider, id }: Model<Api>): AssistantMessage {
   return { role: "assistant", content: [], api, provider, model: id, usage, stopReason: "stop", timestamp: 0 };
 }
 
-function retryAfterOf({ headers }: ProviderResponse): number | undefined {
-  const after = headers["retry-after"] ?? "";
-  const given = [
-    Number.parseFloat(headers["retry-after-ms"] ?? ""),
-    /^[\d.]+$/.test(after) ? Number(after) * 1000 : Date.parse(after) - Date.now(),
-  ];
-  return given.find((ms) => ms >= 0);
-}
-
-function toReply(model: Model<Api>, message: AssistantMessage, refused: ProviderResponse | undefined): Reply {
-  const { stopReason, errorMessage } = message;
-  const reply: Reply = { message, usage: usageOf(message.usage), model: `${message.provider}/${message.model}` };
-  if (stopReason === "stop" || stopReason === "toolUse") return reply;
-  const words =
-    stopReason === "length"
-      ? 'The answer was cut off at the model\'s output limit (stop reason "length").'
-      : `The model stopped early (${stopReason}).`;
-  const failure = {
-    message: errorMessage ?? words,
-    status: refused?.status,
-    retryAfterMs: refused && retryAfterOf(refused),
-    transient: release.isTransient(message),
-    tooLong: refused?.status !== 429 && isContextOverflow(message, model.contextWindow),
-  };
-  return { ...reply, failure };
-}
-
 /** Adds the fields that Pi expects and our messages may lack. */
-function toPi(message: Message, model: Model<Api>, blockImages: boolean): object {
-  if (message.role === "assistant") {
-    const blank = blankMessage(model);
-    return { ...blank, ...message, usage: message.usage ?? blank.usage };
-  }
-  const content = message.content.map((block) =>
-    blockImages && block.type === "image" ? { type: "text", text: "The user's settings block images." } : block,
-  );
-  return { ...message, content, timestamp: 0 };
+function toContext({ systemPrompt, tools, messages }: ModelRequest, model: Model<Api>, blockImages: boolean): Context {
+  const blank = blankMessage(model);
+  // Pi fits the output limit to the newest usage that it finds. An older one may count text that has been dropped since.
+  const newest = messages.findLast(({ role }) => role === "assistant");
+  return {
+    systemPrompt,
+    tools: tools.map(({ name, description, parameters, constrainedSampling }) => ({
+      name,
+      description,
+      parameters,
+      constrainedSampling,
+    })),
+    messages: messages.map((message) => {
+      if (message.role === "assistant")
+        return { ...blank, ...message, usage: { ...blank.usage, ...(message === newest && message.usage) } };
+      const content = message.content.map((block) =>
+        blockImages && block.type === "image" ? { type: "text", text: "The user's settings block images." } : block,
+      );
+      return { ...message, content, timestamp: 0 };
+    }),
+  } as Context;
 }
 
-/** Makes one request. Never rejects. */
-export async function sendChat(
-  { pi, hooks, registry, settings, cacheKey }: Connection,
-  model: Model<Api>,
-  level: ThinkingLevel,
+/** Pi's message for the Responses formats leaves out an error's code, and passes a refusal as an answer. */
+function watchEvents(options: SimpleStreamOptions, seen: Observed): SimpleStreamOptions {
+  return {
+    ...options,
+    onProviderStreamEvent(data, model) {
+      const event = data as { type?: string; response?: unknown };
+      if (event.type === "error") seen.errorEvent = event;
+      else if (event.type === "response.failed") seen.errorEvent = event.response;
+      else if (event.type === "response.refusal.delta") seen.declined = true;
+      return options.onProviderStreamEvent?.(data, model);
+    },
+  };
+}
+
+/** Pi names Codex's socket and its prompt cache with one id. A child needs its own socket, and its siblings' cache. */
+function withOwnSocket(options: SimpleStreamOptions, socket: string): SimpleStreamOptions {
+  return {
+    ...options,
+    sessionId: socket,
+    async onPayload(payload, model) {
+      const shared = { ...(payload as object), prompt_cache_key: options.sessionId };
+      return (await options.onPayload?.(shared, model)) ?? shared;
+    },
+  };
+}
+
+function optionsFor(
+  { hooks, settings, conversations }: Connection,
+  { model, level }: Target,
   request: ModelRequest,
-): Promise<Reply> {
-  let started = false;
-  let refused: ProviderResponse | undefined;
-  const context = {
-    systemPrompt: request.systemPrompt,
-    tools: request.tools.map(({ name, description, parameters }) => ({ name, description, parameters })),
-    messages: request.messages.map((message) => toPi(message, model, settings.getBlockImages())),
-  } as Context;
-  const options = {
+  seen: Observed,
+): SimpleStreamOptions {
+  let options: SimpleStreamOptions = {
+    ...release.requestOptions(settings),
+    ...providerHooks(hooks, model, request.signal),
     signal: request.signal,
     reasoning: level === "off" ? undefined : level,
     thinkingBudgets: settings.getThinkingBudgets(),
     transport: settings.getTransport(),
-    sessionId: cacheKey,
+    sessionId: conversations.cacheKey,
     // Siblings share the id, and must not continue each other's threads.
     disableContinuation: true,
     // We retry, so that a 429 slows the siblings too and a cancel is obeyed.
     maxRetries: 0,
-    timeoutMs: settings.getProviderRetrySettings().timeoutMs,
   };
+  if (model.api.endsWith("-responses")) options = watchEvents(options, seen);
+  if (model.api === "openai-codex-responses")
+    options = withOwnSocket(options, conversations.socket(request.conversation));
+  return withCachePlan(options, model, request);
+}
+
+/** Makes one request. Never rejects. */
+export async function sendChat(
+  connection: Connection,
+  model: Model<Api>,
+  level: ThinkingLevel,
+  request: ModelRequest,
+): Promise<Reply> {
+  const { pi, registry, settings, conversations } = connection;
+  const routing = conversations.routing(request.conversation);
+  const seen: Observed = {};
+  let target: Target = { model, level };
+  let started = false;
   let message: AssistantMessage;
   try {
+    const context = toContext(request, model, settings.getBlockImages());
+    const route = await release.route(registry, { model, level, context, signal: request.signal, routing });
+    seen.routed = route !== undefined;
+    target = route ?? target;
     message = await release.complete(registry, {
-      model,
+      model: target.model,
       context,
-      options: withCachePlan({ ...options, ...providerHooks(hooks, model, request.signal) }, model, request),
+      options: optionsFor(connection, target, request, seen),
       onRefused(response) {
-        refused = response;
+        seen.refused = response;
       },
       onProgress(partial) {
+        // An adapter may have sent a second request after a refused one, and that one is being answered.
+        seen.refused = undefined;
+        // A gateway sends its headers before the model has read the prompt.
+        if (partial.content.length === 0) return;
         if (!started) request.onStart?.();
         started = true;
         request.onText(textOf(partial.content));
@@ -118,7 +146,13 @@ export async function sendChat(
     });
     release.addUsage(pi, message);
   } catch (error) {
-    message = { ...blankMessage(model), stopReason: "error", errorMessage: messageOf(error) };
+    message = { ...blankMessage(target.model), stopReason: "error", errorMessage: messageOf(error) };
   }
-  return toReply(model, message, refused);
+  // A router reads the level of earlier replies here.
+  if (seen.routed) message.thinkingLevel = target.level;
+  const reply = toReply(target.model, message, seen);
+  routing.failed = reply.failure && message;
+  const goesOn = reply.preamble || callsOf(reply.message).some(({ name }) => name !== ANSWER_TOOL);
+  if (!reply.failure && !goesOn) conversations.closeSocket(request.conversation);
+  return reply;
 }

@@ -3,6 +3,7 @@ import type { ExtensionAPI, ToolDefinition } from "@mariozechner/pi-coding-agent
 import * as agent from "@mariozechner/pi-coding-agent";
 import { writeSessionFile } from "../internals.ts";
 import { CONSOLE_ENTRY } from "../names.ts";
+import { LONGEST_TIMER_MS, retrySettings, scopePatterns } from "./model-settings.ts";
 import type { Release } from "./release.ts";
 
 /** The parts of Pi's own codemode that present the other tools to the model: hints, "only" mode, the prompt section. */
@@ -62,7 +63,45 @@ export const current: Release = {
   addUsage(pi, { provider, model, usage }) {
     if (usage.totalTokens > 0 || usage.cost.total > 0) pi.appendUsage({ kind: "subagent", provider, model, usage });
   },
-  isTransient: (message) => ai.isRetryableAssistantError(message),
+  isInScope({ scopedModels }, settings, model) {
+    // Patterns that match nothing leave Pi's list empty, just as no patterns do.
+    if (scopedModels.length === 0) return scopePatterns(settings).length === 0;
+    return scopedModels.some((scoped) => ai.modelsAreEqual(scoped.model, model));
+  },
+  retrySettings: (settings) =>
+    retrySettings(settings, { maxDelayMs: settings.getRetrySettings().maxAgentDelayMs, providerRetries: 0 }),
+  requestOptions: (settings) => ({
+    // An idle timeout of 0 means none.
+    timeoutMs: settings.getProviderRetrySettings().timeoutMs ?? (settings.getHttpIdleTimeoutMs() || LONGEST_TIMER_MS),
+    websocketConnectTimeoutMs: settings.getWebSocketConnectTimeoutMs(),
+    identity: {
+      userAgent: "detailed",
+      version: agent.VERSION,
+      client: "pi-coding-agent",
+      attribution: ai.PI_ATTRIBUTION,
+    },
+  }),
+  async route(registry, { model, level, context, signal, routing }) {
+    // The registry itself routes each request as a stray one, with no state and no word of the last failure.
+    const runtime: agent.ModelRuntime | undefined = Reflect.get(registry, "runtime");
+    if (model.api !== "pi-virtual" || !runtime?.resolveModel) return undefined;
+    const { state, failed } = routing;
+    const reason = failed ? "retry" : context.messages.at(-1)?.role === "user" ? "user" : "continuation";
+    const { messages } = ai.normalizeContext(context);
+    const route = await runtime.resolveModel(model, messages, { reason, thinkingLevel: level, signal, failed, state });
+    routing.state = route.state ?? state;
+    return { model: route.model, level: route.thinkingLevel };
+  },
+  judge: (message) => ({
+    transient: ai.isRetryableAssistantError(message),
+    // Pi retries every 429 but those on its list of spent quotas, which it does not export.
+    spent: !ai.isRetryableAssistantError({
+      ...message,
+      stopReason: "error",
+      errorMessage: `429 ${message.errorMessage}`,
+    }),
+    stopReason: message.rawStopReason,
+  }),
   async complete(registry, { model, context, options, onRefused, onProgress }) {
     const onResponse: typeof options.onResponse = (response, ...rest) => {
       if (response.status >= 400) onRefused(response);

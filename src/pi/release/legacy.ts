@@ -11,6 +11,7 @@ import { messageOf } from "../../base/errors.ts";
 import { THINKING_LEVELS } from "../../config/settings.ts";
 import { appendEntriesAtOnce, editorWithKeyboard, writeSessionFile } from "../internals.ts";
 import { CONSOLE_ENTRY } from "../names.ts";
+import { LONGEST_TIMER_MS, retrySettings, scopePatterns } from "./model-settings.ts";
 import type { Completion, Match, Release, Startup } from "./release.ts";
 
 export const legacy: Release = {
@@ -65,9 +66,14 @@ export const legacy: Release = {
 
   matchModel,
   clampLevel: (model, level) => ai.clampThinkingLevel(model, level === "max" ? "xhigh" : level),
-  // 0.73 has no way to add to a session's totals, and does not export its verdict on errors.
+  // 0.73 has no way to add to a session's totals.
   addUsage() {},
-  isTransient: () => false,
+  isInScope,
+  // 0.73 sets no ceiling on its waits, and leaves the providers' libraries their two retries.
+  retrySettings: (settings) => retrySettings(settings, { maxDelayMs: LONGEST_TIMER_MS, providerRetries: 2 }),
+  requestOptions: (settings) => ({ timeoutMs: settings.getProviderRetrySettings().timeoutMs }),
+  route: async () => undefined,
+  judge,
   complete,
 };
 
@@ -122,6 +128,38 @@ function matchModel(registry: ModelRegistry, name: string): Match {
   const level = THINKING_LEVELS.find((each) => name.endsWith(`:${each}`));
   const model = byName(name);
   return model || !level ? { model } : { model: byName(name.slice(0, -level.length - 1)), level };
+}
+
+/** 0.73 does not show extensions which models its patterns chose. */
+function isInScope({ modelRegistry }: ExtensionContext, settings: SettingsManager, model: Model<Api>): boolean {
+  const patterns = scopePatterns(settings);
+  const matches = (pattern: string): boolean => {
+    if (!/[*?[]/.test(pattern)) return ai.modelsAreEqual(matchModel(modelRegistry, pattern).model, model);
+    const glob = pattern.replace(new RegExp(`:(${THINKING_LEVELS.join("|")})$`), "");
+    const source = glob.replace(/\[[\w.-]+\]|\*\*|[^\w]/g, (part) =>
+      part.length > 2 ? part : ({ "**": ".*", "*": "[^/]*", "?": "[^/]" }[part] ?? `\\${part}`),
+    );
+    return [`${model.provider}/${model.id}`, model.id].some((name) => new RegExp(`^${source}$`, "i").test(name));
+  };
+  return patterns.length === 0 || patterns.some(matches);
+}
+
+/** 0.73 does not export its verdict on errors. These cover all that it retries. */
+const PASSING = [
+  /\b(429|50[0234])\b|overloaded|unavailable|rate.?limit|too many requests|retry delay/i,
+  /(server|internal|returned).?error|api_error/i,
+  /connect|network|socket|fetch failed|other side closed|reset before|ECONN|EPIPE|EAI_AGAIN/i,
+  /timed? ?out|terminated|stream ended|ended without|did not get a response/i,
+];
+
+function judge({ api, errorMessage = "" }: AssistantMessage): ReturnType<Release["judge"]> {
+  // 0.73 drops the provider's stop reason. On these two APIs, it is a refusal that leaves no other message.
+  const isRefusal = /^(anthropic|bedrock)/.test(api) && errorMessage === "An unknown error occurred";
+  return {
+    transient: PASSING.some((pattern) => pattern.test(errorMessage)),
+    spent: /quota.{0,20}(exceeded|exhausted)|out of (budget|credits)|insufficient.?(quota|balance)/i.test(errorMessage),
+    stopReason: isRefusal ? "refusal" : undefined,
+  };
 }
 
 type OnResponse = (response: ProviderResponse) => void;

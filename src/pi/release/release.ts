@@ -10,7 +10,7 @@ import type {
   ToolDefinition,
 } from "@mariozechner/pi-coding-agent";
 import type { Component } from "@mariozechner/pi-tui";
-import type { Toolbox } from "../../ports.ts";
+import type { ProviderFailure, RetrySettings, Toolbox } from "../../ports.ts";
 import type { ThinkingLevel } from "../../snippet-api/types.ts";
 
 export interface Startup {
@@ -33,6 +33,21 @@ export interface Completion {
   /** Is told of a response with an error status. */
   onRefused(response: ProviderResponse): void;
   onProgress(partial: AssistantMessage): void;
+}
+
+/** What a virtual model's router is told, and what it keeps, from one request of a conversation to the next. */
+export interface Routing {
+  state?: unknown;
+  /** The last reply, if it failed. */
+  failed?: AssistantMessage;
+}
+
+export interface RouteRequest {
+  model: Model<Api>;
+  level: ThinkingLevel;
+  context: Context;
+  signal: AbortSignal;
+  routing: Routing;
 }
 
 /** Everything in which the two releases of Pi differ. current.ts is Pi 1.x and legacy.ts is Pi 0.73. */
@@ -61,7 +76,15 @@ export interface Release {
   clampLevel(model: Model<Api>, level: ThinkingLevel): ThinkingLevel;
   /** Adds to the session's totals. */
   addUsage(pi: ExtensionAPI, spent: Pick<AssistantMessage, "provider" | "model" | "usage">): void;
-  isTransient(message: AssistantMessage): boolean;
+  /** Whether `enabledModels` or `--models` allow this model. They allow all if neither is set. */
+  isInScope(ctx: ExtensionContext, settings: SettingsManager, model: Model<Api>): boolean;
+  retrySettings(settings: SettingsManager): RetrySettings;
+  /** The options that Pi's own turn has and that only this release knows. */
+  requestOptions(settings: SettingsManager): SimpleStreamOptions;
+  /** The model that a virtual model chooses for this request; undefined for any other model. May throw. */
+  route(registry: ModelRegistry, request: RouteRequest): Promise<Required<Match> | undefined>;
+  /** Pi's verdict on a failed reply. */
+  judge(message: AssistantMessage): Pick<ProviderFailure, "transient" | "spent" | "stopReason">;
   /** Makes one request with the session's own providers and credentials. May throw. */
   complete(registry: ModelRegistry, completion: Completion): Promise<AssistantMessage>;
 }
