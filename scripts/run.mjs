@@ -1,5 +1,5 @@
 // Runs one of the project's commands after setting up what it needs, so that a fresh clone works as it is.
-// Usage: node scripts/run.mjs [--tools] <script or command> [args…]
+// Usage: node scripts/run.mjs [--tools | --llama] <script or command> [args…]
 import { spawnSync } from "node:child_process";
 import { existsSync, statSync } from "node:fs";
 import { delimiter, join } from "node:path";
@@ -74,6 +74,18 @@ if (args[0] === "--tools") {
   const missing = Object.keys(TOOLS).filter((name) => !output(...TOOLS[name]));
   if (missing.length > 0)
     fromCondaForge(toolsHome, missing, `This needs ${missing.join(", ")}: install them, or put micromamba on PATH.`);
+}
+
+if (args[0] === "--llama") {
+  args.shift();
+  const hasServer = spawnSync("llama-server", ["--version"]).status === 0;
+  // A job on the user's own model needs no server, and the package is large.
+  if (!hasServer && !args.some((arg) => arg.startsWith("--model")))
+    fromCondaForge(
+      toolsHome,
+      ["llama.cpp=*=cpu*"],
+      "This needs llama-server: install llama.cpp, or put micromamba on PATH.",
+    );
 }
 
 const [command, ...rest] = args;
