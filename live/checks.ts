@@ -146,6 +146,7 @@ export const CHECKS: Check[] = [
     name: "cancel",
     breaksRequests: true,
     async run({ run, write, llama }) {
+      const logged = llama?.log().length;
       const running = run(`import { existsSync } from "node:fs";
         const stop = new AbortController();
         const options = { signal: stop.signal, ${llama ? 'model: "llama/endless"' : ""} };
@@ -162,7 +163,7 @@ export const CHECKS: Check[] = [
       for (const result of results) assert.ok(result.ok ? !llama : result.kind === "aborted", JSON.stringify(result));
       if (!llama) return "the children were aborted";
       await until(async () => (await llama.busySlots()) === 0);
-      assert.match(llama.log(), /cancel task/, "the server saw no request end early");
+      assert.match(llama.log().slice(logged), /cancel task/, "the server saw no request end early");
       return "12 aborted, and the server stopped its work";
     },
   },

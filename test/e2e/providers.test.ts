@@ -210,6 +210,20 @@ describe.each(HOSTS)("providers on Pi %s", (host) => {
     ]);
   });
 
+  test("leaves the whole output limit to a request whose history was cut", async () => {
+    world.write("big.txt", "word ".repeat(8000));
+    wire.script = () =>
+      wire.requests.length < 5
+        ? {
+            call: { name: "read", args: { path: "big.txt", offset: wire.requests.length % 2 } },
+            inputTokens: 25_000 * wire.requests.length,
+          }
+        : "done";
+    expect((await spawn({ model: "completions/a" })).ok).toBe(true);
+    const { results, body } = wire.requests.at(-1);
+    expect([results[0], body.max_completion_tokens]).toEqual([expect.stringContaining("dropped"), 4000]);
+  });
+
   test("takes the session's own model by name, although Pi's list lacks it", async () => {
     expect(await spawnAll([{ model: "scripted/unlisted" }, { model: "Unlisted:off" }])).toMatchObject(
       Array(2).fill({ ok: true, model: "scripted/unlisted" }),

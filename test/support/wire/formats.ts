@@ -16,7 +16,7 @@ const completions = {
     results: messages.filter(({ role }) => role === "tool").map(({ content }) => textOf(content)),
     tools: tools.map(({ function: { name, parameters } }) => ({ name, schema: parameters })),
   }),
-  events({ text, call, stop }) {
+  events({ text, call, stop, inputTokens = TOKENS.input }) {
     const chunk = (delta, finish_reason = null) => ({ id: "c", choices: [{ index: 0, delta, finish_reason }] });
     const tool_calls = call && [
       {
@@ -27,7 +27,7 @@ const completions = {
       },
     ];
     const usage = {
-      prompt_tokens: TOKENS.input,
+      prompt_tokens: inputTokens,
       completion_tokens: TOKENS.output,
       prompt_tokens_details: { cached_tokens: TOKENS.cached },
     };
