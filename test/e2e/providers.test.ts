@@ -7,6 +7,7 @@ import { startWire } from "../support/wire/server.ts";
 import { createWorld, fixture, HOSTS, readJson, readLines, until } from "../support/world.ts";
 
 const READ = { call: { name: "read", args: { path: "note.txt" } } };
+const READ_BIG = { call: { name: "read", args: { path: "big.txt" } } };
 const answer = (args) => ({ call: { name: "submit_answer", args } });
 const COUNT = { type: "object", properties: { n: { type: "integer" } }, required: ["n"] };
 
@@ -25,6 +26,7 @@ describe.each(HOSTS)("providers on Pi %s", (host) => {
     world.agentFile("models.json", { providers });
     world.settings({ retry: { maxRetries: 2, baseDelayMs: 4, provider: { maxRetries: 0, timeoutMs: 77_000 } } });
     world.write("note.txt", "seven");
+    world.write("big.txt", "word ".repeat(8000));
     world.write("key.txt", "old");
     pi = await startPi(world, ["-e", fixture("router.ts"), "--model", "scripted/unlisted"]);
   });
@@ -96,7 +98,7 @@ describe.each(HOSTS)("providers on Pi %s", (host) => {
     });
 
     test("shrinks a request that is too long, and asks for JSON in text when the tool is refused", async () => {
-      script({ error: errors.schema }, READ, { error: errors.tooLong }, '{"n": 7}');
+      script({ error: errors.schema }, READ_BIG, { error: errors.tooLong }, '{"n": 7}');
       expect(await spawn({ model, outputSchema: COUNT })).toMatchObject({ ok: true, data: { n: 7 } });
       expect(wire.requests.map(({ tools }) => tools.some(({ name }) => name === "submit_answer"))).toEqual([
         true,
@@ -211,7 +213,6 @@ describe.each(HOSTS)("providers on Pi %s", (host) => {
   });
 
   test("leaves the whole output limit to a request whose history was cut", async () => {
-    world.write("big.txt", "word ".repeat(8000));
     wire.script = () =>
       wire.requests.length < 5
         ? {
