@@ -24,7 +24,10 @@ describe.each(HOSTS)("providers on Pi %s", (host) => {
     providers.completions.models.push({ id: "free" });
     providers.responses.compat = isCurrent ? { supportsStrictMode: true } : undefined;
     world.agentFile("models.json", { providers });
-    world.settings({ retry: { maxRetries: 2, baseDelayMs: 4, provider: { maxRetries: 0, timeoutMs: 77_000 } } });
+    world.settings({
+      enabledModels: ["*/[ab]", "claude/son", "router/auto", "Completions/fr*:off"],
+      retry: { maxRetries: 2, baseDelayMs: 4, provider: { maxRetries: 0, timeoutMs: 77_000 } },
+    });
     world.write("note.txt", "seven");
     world.write("big.txt", "word ".repeat(8000));
     world.write("key.txt", "old");
@@ -229,6 +232,13 @@ describe.each(HOSTS)("providers on Pi %s", (host) => {
     expect(await spawnAll([{ model: "scripted/unlisted" }, { model: "Unlisted:off" }])).toMatchObject(
       Array(2).fill({ ok: true, model: "scripted/unlisted" }),
     );
+  });
+
+  test("keeps a model's snippet to enabledModels", async () => {
+    expect(await spawnAll([{ model: "scripted/thinker" }, { model: "claude/sonnet" }])).toMatchObject([
+      { ok: false, error: expect.stringContaining("enabledModels") },
+      { ok: true },
+    ]);
   });
 
   test("counts the tokens of a model without prices as unpriced", async () => {
