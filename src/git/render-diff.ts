@@ -1,5 +1,20 @@
 import { head } from "../base/text.ts";
-import type { FileDiff, TreeDiff } from "./tree-diff.ts";
+import type { LeftOut } from "./secrets.ts";
+
+export interface FileDiff {
+  /** From the root. */
+  path: string;
+  status: "added" | "modified" | "deleted" | "renamed";
+  from?: string;
+  binary: boolean;
+  diff: string;
+}
+
+export interface TreeDiff {
+  root: string;
+  files: FileDiff[];
+  leftOut: LeftOut[];
+}
 
 /** A name with a line break in it must not pass for a line of the diff. */
 function shown(path: string): string {

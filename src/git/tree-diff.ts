@@ -29,25 +29,11 @@ import {
   withIndex,
   writeTree,
 } from "./raw-repository.ts";
+import type { FileDiff, TreeDiff } from "./render-diff.ts";
 import { copyIndex, withScratchIndex } from "./scratch-index.ts";
 import { type LeftOut, LOOKS_SECRET, screenFiles, startsLikeKey } from "./secrets.ts";
 
-export { renderDiff } from "./render-diff.ts";
-
-export interface FileDiff {
-  /** From the root. */
-  path: string;
-  status: "added" | "modified" | "deleted" | "renamed";
-  from?: string;
-  binary: boolean;
-  diff: string;
-}
-
-export interface TreeDiff {
-  root: string;
-  files: FileDiff[];
-  leftOut: LeftOut[];
-}
+export { renderDiff, type TreeDiff } from "./render-diff.ts";
 
 /** `versions` is `[old, new]`, with "" for a side that does not exist. It is empty where no content will be shown. */
 export type View = (path: string, versions: string[]) => Promise<{ versions: string[] } | { withheld: string }>;

@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { messageOf } from "../base/errors.ts";
+import { pathWithin } from "../base/files.ts";
 import { oneLine, plural } from "../base/text.ts";
 import { validate } from "../base/validate.ts";
 import type { RunServices } from "../children/child.ts";
@@ -50,7 +51,7 @@ export async function answerMerge(
       check: check === undefined ? undefined : () => tools.check(check, signal),
       onDenied(path, reason) {
         calls.refuse("write", { path }, reason);
-        state.deny(denialOf("write", { path }, reason));
+        state.deny(denialOf("write", { path: pathWithin(state.run.cwd, path) ?? path }, reason));
       },
     });
     merged = {

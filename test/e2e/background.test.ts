@@ -180,8 +180,8 @@ test("in the terminal, a 60-child job goes on while the user talks, answers a gu
   };
   const terminal = await startTerminal(world, examples("1.12", "permission-gate.ts"), { columns: 80, rows: 24 });
   const code = `(await Promise.all(Array.from({ length: 60 }, (_, n) => spawn({ prompt: "job " + n, tools: ["bash"], text: true }))))[0].text`;
-  await terminal.ask(call({ code }), "alt+z background");
-  await terminal.press(["M-z"], "background: 6 running · 54 queued");
+  await terminal.ask(call({ code }), "alt+g background");
+  await terminal.press(["M-g"], "background: 6 running · 54 queued");
   await terminal.ask('CALL [{"name":"bash","args":{"command":"echo $((6*7))"}}]', /42[\s\S]*done/);
   asking.resolve();
   await terminal.see(/For the subagent[\s\S]*echo sudo/);

@@ -246,7 +246,8 @@ test("/cx migrate takes twenty builders, a shared file, dependencies and a dirty
   expect(world.read("list.txt")).toBe("migrated:\nsrc/m00.js\nsrc/m05.js\nsrc/m10.js\nsrc/m15.js\n");
   expect([world.read("notes.txt"), world.git("ls-files", "--stage")]).toEqual(["one\nuncommitted\n", index]);
   const finals = world.model.requests.filter(({ results }) => results.length > 0);
-  expect([finals.length, finals.filter(({ results }) => results[0].includes("tested")).length]).toEqual([24, 23]);
+  const untested = finals.flatMap(({ results }) => (results[0].includes("tested") ? [] : results));
+  expect([finals.length, untested]).toEqual([24, [expect.stringContaining("no-lib")]]);
   expect((await pi.entries("codemode-console")).at(-1).summary.join()).not.toMatch(/not merged|did not succeed/);
 
   world.model.reset();

@@ -116,6 +116,7 @@ export async function createWorld(host = "1.12") {
       world.agentFile("settings.json", {
         defaultProvider: "scripted",
         defaultModel: "main",
+        retry: { baseDelayMs: 50, provider: { maxRetries: 0 } },
         lastChangelogVersion: "99.0.0",
         ...more,
       }),
