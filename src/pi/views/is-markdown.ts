@@ -13,7 +13,7 @@ const CODE =
 const UNSAFE = /<!--|&#|^ {0,3}\[[^\]\n]{1,200}\]:|(?:(?:>|[-*+] |\d\. ) *){12}|^ {48}|[*_~[]{24}/m;
 
 function isCrowded(paragraph: string): boolean {
-  return paragraph.split("](").length > MAX_LINKS || paragraph.split(/[*_~[]/).length > MAX_MARKS;
+  return paragraph.split("](").length > MAX_LINKS || paragraph.split(/[*_~`[]/).length > MAX_MARKS;
 }
 
 /** Whether a text was written as Markdown. Rendering anything else as Markdown would lose some of its characters. */
