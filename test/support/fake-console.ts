@@ -19,10 +19,8 @@ vi.mock("node:fs", async (original) => {
   }
   return { ...fs, writeSync };
 });
-vi.mock("../../src/pi/host.ts", () => ({
-  createHost: (_session, ctx) => ctx.fake.host(),
-  branchEntries: (ctx, type) => ctx.fake.entries(type).reverse(),
-}));
+vi.mock("../../src/pi/host.ts", () => ({ createHost: (_session, ctx) => ctx.fake.host() }));
+vi.mock("../../src/pi/branch.ts", () => ({ branchEntries: (ctx, type) => ctx.fake.entries(type).reverse() }));
 vi.mock("../../src/pi/release/chosen.ts", () => ({
   release: {
     projectFolder: ".pi",

@@ -185,7 +185,7 @@ test("a patch is applied after a check, and is then marked", async () => {
   await press(["C-a"], "Applied to");
   await press(["Escape"], /1 patch waiting[\s\S]*one +patch applied/);
   await press(["Down", "C-d"], "does not apply");
-  await press(["C-a"], /\ngit apply failed/);
+  await press(["C-a"], /\nThe patch does not fit the tree/);
   expect(world.read("a.txt")).toBe("Look at one\n");
 });
 

@@ -113,7 +113,9 @@ export async function runInConsole(
     const progress = detailsOf(run.state.run);
     tellProgress?.(progress);
     if (!consoleRuns.has(controller)) return;
-    consoleRuns.set(controller, { typed, progress });
+    // Esc cancels what the widget shows, and must leave a run in the background alone.
+    if (progress.background) consoleRuns.delete(controller);
+    else consoleRuns.set(controller, { typed, progress });
     updateWidget(session, ctx);
   });
 
