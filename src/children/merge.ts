@@ -3,7 +3,7 @@ import { clipMiddle } from "../base/text.ts";
 import { applyPatch } from "../git/merge.ts";
 import type { Caller } from "../ports.ts";
 import type { OwnChanges } from "../reuse/own-changes.ts";
-import type { MergeResult } from "../snippet-api/types.ts";
+import type { MergeConflict, MergeResult } from "../snippet-api/types.ts";
 import type { ChildRecord } from "../store/records.ts";
 import type { Grant } from "../tools/grant.ts";
 
@@ -14,6 +14,8 @@ export interface MergeSetup {
   caller: Caller;
   /** Where the writes of a child's patch are remembered, so that a resume knows them for the run's own. */
   changesOf(child: ChildRecord): OwnChanges;
+  /** The conflict of a patch that is not to be tried again. */
+  settledConflict?(child: ChildRecord): MergeConflict | undefined;
   onDenied?(path: string, reason: string): void;
   /** Runs the check. Resolves to its output if it fails, and throws if it cannot be run. */
   check?(): Promise<string | undefined>;
@@ -40,7 +42,9 @@ export async function mergePatches(children: ChildRecord[], setup: MergeSetup): 
 
   for (const child of children) {
     const { runId, label, patchPath, repository, changedFiles = [] } = child;
-    if (!patchPath || !repository) continue;
+    const settled = setup.settledConflict?.(child);
+    if (settled) merged.conflicts.push({ ...settled, runId });
+    if (!patchPath || !repository || settled) continue;
     const changes = setup.changesOf(child);
     const by = `merge ${child.origin ?? runId}`;
     const options = {

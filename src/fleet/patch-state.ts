@@ -8,10 +8,10 @@ export type PatchState = "waiting" | "applied" | "removed";
 
 const known = new WeakMap<ChildRecord, { state: PatchState; at: number }>();
 
-/** Undefined for a child without a patch. The view asks for each frame, so the disk is read at most once a second. */
+/** Undefined for a child without a patch, or whose patch a later one has replaced. The view asks for each frame, so the disk is read at most once a second. */
 export function patchState(child: ChildRecord, now: number): PatchState | undefined {
   const { patchPath } = child;
-  if (!patchPath) return undefined;
+  if (!patchPath || (child.superseded && !isApplied(patchPath))) return undefined;
   const last = known.get(child);
   if (last && Math.abs(now - last.at) < FRESH_MS) return last.state;
   const state = isApplied(patchPath) ? "applied" : existsSync(patchPath) ? "waiting" : "removed";

@@ -169,7 +169,7 @@ const verdicts = new WeakMap<RunRecord, boolean>();
 
 /** Older records have only the value to go by, which is parsed once and not for each frame. */
 function isNotOk(record: RunRecord): boolean {
-  if ("notOk" in record && record.notOk === true) return true;
+  if (record.notOk) return true;
   if (record.result !== undefined && !verdicts.has(record)) verdicts.set(record, saysNotOk(record.result));
   return verdicts.get(record) ?? false;
 }

@@ -1,6 +1,6 @@
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
-import { readText, writeWhole } from "../base/files.ts";
+import { readUtf8, writeWhole } from "../base/files.ts";
 import { obstacleTo, statOf } from "./disk.ts";
 import { line, MAY_SAY_NO, type Part, partOf } from "./git.ts";
 import type { Rules } from "./ignore-rules.ts";
@@ -38,7 +38,7 @@ export async function makeChildRepositories(
     writeWhole(join(gitDir, "packed-refs"), refs);
     const lent = own(dependencies).map((path) => `/${path.replace(/[\\*?[ ]/g, "\\$&")}\n`);
     writeWhole(join(gitDir, "info/exclude"), partOf(rules, at)?.excludes + lent.join(""));
-    const shallow = readText(join(repository.commonDir, "shallow"));
+    const shallow = readUtf8(join(repository.commonDir, "shallow"));
     if (shallow) writeWhole(join(gitDir, "shallow"), shallow);
 
     const run = rawGit(gitDir, join(root, at));

@@ -6,7 +6,7 @@ import { rename, rmdir } from "node:fs/promises";
 import { dirname, join, posix } from "node:path";
 import { sleep } from "../base/abort.ts";
 import { unlessMissing } from "../base/errors.ts";
-import { inSlices, listFolder, makeFolder, parseLine, readText, sha256, writeWhole } from "../base/files.ts";
+import { inSlices, listFolder, makeFolder, parseLine, readUtf8, sha256, writeWhole } from "../base/files.ts";
 import type { Places } from "../store/paths.ts";
 import { copyEntry, linkTarget, type Mirror } from "./copy.ts";
 import { foldersAbove, isInside, obstacleTo, removeAll, stampOf, statOf } from "./disk.ts";
@@ -84,7 +84,7 @@ async function refresh(folder: Mirror, mirrors: Mirror[], known: Stamps, signal?
 async function takeIdleCopy(shelf: string, to: string): Promise<Stamps> {
   for (const name of await listFolder(shelf)) {
     if (!(await rename(join(shelf, name, "copy"), to).then(() => true, unlessMissing))) continue;
-    const saved = parseLine<{ version: number; stamps: [] }>(readText(join(shelf, name, "stamps.json")) ?? "");
+    const saved = parseLine<{ version: number; stamps: [] }>(readUtf8(join(shelf, name, "stamps.json")) ?? "");
     await removeAll(join(shelf, name));
     return new Map(saved?.version === 1 ? saved.stamps : []);
   }

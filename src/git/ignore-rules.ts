@@ -2,7 +2,7 @@
 import { readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { join, posix, resolve } from "node:path";
-import { makeFolder, readText, writeWhole } from "../base/files.ts";
+import { makeFolder, readUtf8, writeWhole } from "../base/files.ts";
 import { statOf } from "./disk.ts";
 import { joinNames, line, MAY_SAY_NO, type Part, partOf, splitNames } from "./git.ts";
 import { rawGit } from "./raw-repository.ts";
@@ -38,7 +38,7 @@ export async function saveRules({ at, repository, files }: Part, ignored: string
     resolve(repository.root, (await setting("path", "core.excludesFile")) || usual),
     join(repository.commonDir, "info/exclude"),
   ];
-  const excludes = sources.map((path) => `${readText(path) ?? ""}\n`).join("");
+  const excludes = sources.map((path) => `${readUtf8(path) ?? ""}\n`).join("");
   return { at, folder, excludes, ignoreCase: (await setting("bool", "core.ignoreCase")) === "true" };
 }
 

@@ -1,5 +1,5 @@
 import { dirname, join } from "node:path";
-import { inSlices, listFolder, parseLine, readText, writeWhole } from "../base/files.ts";
+import { inSlices, listFolder, parseLine, readUtf8, writeWhole } from "../base/files.ts";
 import { isSame, obstacleTo, readVersion, statOf, type Version, walk } from "./disk.ts";
 import { APPLIED_MARK, type FileChange, readStoredChanges } from "./patch.ts";
 import { mergeFile } from "./three-way.ts";
@@ -24,7 +24,7 @@ export function markApplied(patchPath: string, repository: string, files: string
 }
 
 function readMark(patchPath: string): Mark | undefined {
-  return parseLine<Mark>(readText(patchPath + APPLIED_MARK) ?? "");
+  return parseLine<Mark>(readUtf8(patchPath + APPLIED_MARK) ?? "");
 }
 
 /** What the patches that were merged after this one did to its files, latest first. */

@@ -31,7 +31,7 @@ import {
 } from "./raw-repository.ts";
 import type { FileDiff, TreeDiff } from "./render-diff.ts";
 import { copyIndex, withScratchIndex } from "./scratch-index.ts";
-import { type LeftOut, LOOKS_SECRET, screenFiles, startsLikeKey } from "./secrets.ts";
+import { LOOKS_SECRET, screenFiles, startsLikeKey } from "./secrets.ts";
 
 export { renderDiff, type TreeDiff } from "./render-diff.ts";
 

@@ -6,9 +6,8 @@ import * as agent from "@mariozechner/pi-coding-agent";
 import { loadBuilt } from "../load-built.mjs";
 import { offerToResume } from "./background/cut-short.ts";
 import { followConversation } from "./background/follow-conversation.ts";
-import { RESULT_NOTICE } from "./background/notice-type.ts";
 import { DESCRIPTION, dropEmpty, PARAMETERS, PROMPT_SNIPPET, type ToolParams } from "./description.ts";
-import { CONSOLE_ENTRY, FLEET_SHORTCUT, SHARED_VALUE, TOOL_NAME } from "./names.ts";
+import { CONSOLE_ENTRY, FLEET_SHORTCUT, RESULT_NOTICE, SHARED_VALUE, TOOL_NAME } from "./names.ts";
 import { release } from "./release/chosen.ts";
 import type { Command, Runtime } from "./runtime.ts";
 import { drawConsoleBlock, drawMessage } from "./views/console-block.ts";
@@ -73,8 +72,9 @@ export function register(pi: ExtensionAPI): void {
     prepareArguments: dropEmpty,
     execute: async (id, params, signal, onUpdate, ctx) =>
       (await runtime()).tool(id, params as ToolParams, signal, onUpdate, ctx),
-    renderCall: (params, theme, { expanded }) => drawCall(params as ToolParams, expanded, theme),
-    renderResult: (result, { expanded }, theme, { isError }) => drawResult(result, expanded, isError, theme),
+    renderCall: (params, theme, { expanded, isPartial }) => drawCall(params as ToolParams, expanded, theme, !isPartial),
+    renderResult: (result, { expanded }, theme, { isError, isPartial, args }) =>
+      drawResult(result, expanded, isError, theme, isPartial ? undefined : (args as ToolParams)),
   } as ToolDefinition;
   const takeLine = (text: string, ctx: ExtensionContext): boolean => {
     if (!/^=(?![=>])/.test(text)) return false;

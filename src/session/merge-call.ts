@@ -26,7 +26,7 @@ export async function answerMerge(
   tools: SnippetCalls,
   signal: AbortSignal,
 ): Promise<MergeResult> {
-  const { state, calls } = services;
+  const { state, calls, history } = services;
   let merged: MergeResult;
   try {
     const { check } = validate(mergeOptions, call.options, "Bad merge options");
@@ -47,7 +47,9 @@ export async function answerMerge(
     const { applied, conflicts, checkOutput } = await mergePatches(children, {
       grant: calls.grant,
       caller: calls.caller(signal),
-      changesOf: () => services.history.changes,
+      changesOf: () => history.changes,
+      // On a resume the tree already holds the patch that took this one's place, and would give another answer.
+      settledConflict: ({ origin }) => history.values(`redone ${origin}`)[0]?.value as MergeConflict | undefined,
       check: check === undefined ? undefined : () => tools.check(check, signal),
       onDenied(path, reason) {
         calls.refuse("write", { path }, reason);
@@ -60,6 +62,13 @@ export async function answerMerge(
       conflicts: [...conflicts, ...failed],
       checkOutput,
     };
+    for (const conflict of conflicts)
+      history.record({
+        type: "value",
+        at: history.changes.now(),
+        key: `conflict ${conflict.patchPath}`,
+        value: conflict,
+      });
     settle(
       children.filter(({ runId }) => !conflicts.some((each) => each.runId === runId)),
       services,
@@ -93,7 +102,15 @@ function settle(children: ChildRecord[], { state, history, places }: RunServices
     promptOf(later).startsWith(promptOf(first) || "\0");
   for (const each of state.children.filter(({ patchPath }) => patchPath && !isApplied(patchPath))) {
     const wasRedone = children.some((child) => redoes(child, each));
-    if (wasRedone) state.updateChild(each, { superseded: true });
+    const [conflict] = history.values(`conflict ${each.patchPath}`);
+    if (!wasRedone || !conflict) continue;
+    state.updateChild(each, { superseded: true });
+    history.record({
+      type: "value",
+      at: history.changes.now(),
+      key: `redone ${each.origin ?? each.runId}`,
+      value: conflict.value,
+    });
   }
   // The run that made a patch has to know these writes for its own, should it be resumed.
   for (const { runId, origin = runId } of children.filter((child) => runIdOf(child.runId) !== state.run.id))

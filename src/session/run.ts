@@ -11,6 +11,7 @@ import { LIMITS } from "../config/limits.ts";
 import { loadConfig } from "../config/load.ts";
 import type { Done } from "../engine/protocol.ts";
 import type { LiveRun } from "../fleet/fleet.ts";
+import { saysNotOk } from "../fleet/values.ts";
 import type { Host } from "../ports.ts";
 import { History } from "../reuse/history.ts";
 import { noUsage } from "../snippet-api/usage.ts";
@@ -279,7 +280,7 @@ export class Run implements RunHandle, LiveRun {
     await this.#records.close({
       ...settled,
       result: bound(json),
-      notOk: (json?.startsWith("{") && JSON.parse(json).ok === false) || undefined,
+      notOk: saysNotOk(json) || undefined,
       error: bound(error?.message),
     });
     return {

@@ -1,4 +1,4 @@
-// What release 0.1.0 stored. These files never change: a new version of a format gets a folder of its own.
+// What each release has stored. These files never change: a new version of a format gets a folder of its own.
 import { readdirSync, readFileSync, statSync } from "node:fs";
 import { hostname } from "node:os";
 import { join } from "node:path";
@@ -8,9 +8,9 @@ import { ownWorld } from "../support/suite.ts";
 import { startTerminal } from "../support/terminal.ts";
 import { fixture, HOSTS, list, ROOT } from "../support/world.ts";
 
-async function worldOfVersion1(host) {
+async function worldOf(host, version) {
   const world = await ownWorld(host);
-  const folder = fixture("formats/v1");
+  const folder = fixture(`formats/${version}`);
   for (const file of readdirSync(folder, { recursive: true }).filter((each) => statSync(join(folder, each)).isFile()))
     world.agentFile(
       file,
@@ -20,7 +20,7 @@ async function worldOfVersion1(host) {
 }
 
 test.each(HOSTS)("version 1 of every format opens on Pi %s", async (host) => {
-  const world = await worldOfVersion1(host);
+  const world = await worldOf(host, "v1");
   const runId = "ca43ab327e";
   const workflow = `codemode-${runId}-w1`;
   const session = ["--session", join(world.agentDir, "sessions/session.jsonl")];
@@ -55,7 +55,7 @@ test.each(HOSTS)("version 1 of every format opens on Pi %s", async (host) => {
 });
 
 test.each(HOSTS)("version 1 of a journal with a revision and states of the tree replays on Pi %s", async (host) => {
-  const world = await worldOfVersion1(host);
+  const world = await worldOf(host, "v1");
   world.repository({ "a.txt": "start\n" });
   world.write("a.txt", "finished\n");
   // A key holds the child's directory, so the fixture names it by a path that is the same for every project.
@@ -67,4 +67,19 @@ test.each(HOSTS)("version 1 of a journal with a revision and states of the tree 
       { ...child, id: "b", prompt: ({ treeDiffs }) => treeDiffs.a }] }, { resumeFrom: "codemode-ae40a34261-w1" })`);
   expect(outcomes).toMatchObject({ a: { output: "revised", attempts: 2 }, b: { output: "finished", replayed: true } });
   expect(world.model.requests).toEqual([]);
+});
+
+test("version 2 of the journal and of conversations replays, goes on and is offered for resuming", async () => {
+  const world = await worldOf("1.12", "v2/runs");
+  world.write("a.txt", "stored text");
+  const [runId] = world.runIds();
+  const pi = await startPi(world, ["--session", join(world.agentDir, "sessions/session.jsonl")]);
+  expect(pi.events.find(({ method }) => method === "notify").message).toContain(`/cx --resume ${runId}`);
+  expect(await pi.value(undefined, { resume: runId })).toMatchObject([
+    { replayed: true, text: "stored text" },
+    { ok: true },
+  ]);
+  expect(world.model.requests.map(({ messages }) => messages.map(({ text }) => text))).toEqual([
+    ["study", "", "stored text", "stored text", "go on", "", "stored text"],
+  ]);
 });

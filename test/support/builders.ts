@@ -18,7 +18,7 @@ export async function builders(host) {
   world.git("add", "a.txt");
   world.model.child = ({ prompt, results }) => {
     if (results.length === 0) return { calls: [{ name: "bash", args: { command: prompt } }] };
-    return prompt.includes("# hang") ? NEVER : results[0];
+    return prompt.includes("# hang") ? NEVER : results[0] || "nothing";
   };
   const state = () =>
     ["status --porcelain", "ls-files --stage", "for-each-ref", "worktree list", "diff"].map((words) =>

@@ -64,6 +64,10 @@ export class Background {
     const stopped = [...this.#ofThisTurn];
     this.#ofThisTurn.clear();
     for (const run of stopped) run.cancel();
+    this.tellWhatGoesOn(stopped);
+  }
+
+  tellWhatGoesOn(stopped: RunHandle[] = []): void {
     const others = this.runs().filter((run) => !stopped.includes(run));
     if (others.length > 0)
       this.#ctx.ui.notify(

@@ -4,7 +4,7 @@ import type { Content } from "../../ports.ts";
 import { resultForModel } from "../../session/report/for-model.ts";
 import type { Report } from "../../session/run-request.ts";
 import type { Session } from "../../session/session.ts";
-import { RESULT_NOTICE } from "./notice-type.ts";
+import { RESULT_NOTICE } from "../names.ts";
 
 /** Runs that end this close together are reported together. */
 const BATCH_MS = 200;

@@ -20,7 +20,7 @@ import { runInConsole } from "./run.ts";
 import { save } from "./save.ts";
 import { askForTrust, lookUp, projectShelf, projectTrust, untrustedNote, usableSnippets } from "./snippet-folders.ts";
 
-const USAGE = "/cx <name> [args… | --help], or --resume [runId], --send [N], --save <name>, --trust";
+const USAGE = "/cx [--bg] <name> [args… | --help], or --resume [runId], --send [N], --save <name>, --trust";
 
 function list(session: PiSession, ctx: ExtensionContext): string {
   const files = [...usableSnippets(session, ctx).values()];
@@ -43,6 +43,7 @@ async function runSnippet(
   name: string,
   args: string[],
   typed: string,
+  background: boolean,
 ): Promise<void> {
   const inProject = lookUp(findSnippets([projectShelf(ctx)]), name);
   let trusted = inProject && projectTrust(session, ctx);
@@ -76,10 +77,16 @@ async function runSnippet(
     typed,
     source: { code: filled, file: file.path, args },
     timeoutMs: frontmatter.timeoutMs,
+    background,
   });
 }
 
-async function resume(session: PiSession, ctx: ExtensionContext, typed: string | undefined): Promise<void> {
+async function resume(
+  session: PiSession,
+  ctx: ExtensionContext,
+  typed: string | undefined,
+  background: boolean,
+): Promise<void> {
   let id = typed ?? history(ctx).find(({ neverStarted }) => !neverStarted)?.runId;
   if (typed === undefined) {
     // A run that was killed, or made by `pi -p`, has a record but no entry in this session.
@@ -94,7 +101,7 @@ async function resume(session: PiSession, ctx: ExtensionContext, typed: string |
     id = unlisted?.record.id ?? id;
   }
   if (id === undefined) throw new Error("There is no console run to resume in this directory.");
-  await resumeRun(session, ctx, await findRun(session.core.places, id));
+  await resumeRun(session, ctx, await findRun(session.core.places, id), background);
 }
 
 function send({ pi, core }: PiSession, ctx: ExtensionContext, typed: string | undefined): void {
@@ -119,12 +126,14 @@ function send({ pi, core }: PiSession, ctx: ExtensionContext, typed: string | un
 
 /** Throws what the user should read. */
 export async function cxCommand(session: PiSession, ctx: ExtensionContext, line: string): Promise<void> {
-  const [first, ...rest] = splitArguments(line);
+  const words = splitArguments(line);
+  const background = words[0] === "--bg" && words.length > 1;
+  const [first, ...rest] = background ? words.slice(1) : words;
   if (first === undefined || (first.startsWith("-") && (asksForHelp([first]) || asksForHelp(rest))))
     return say(session.pi, ctx, list(session, ctx));
-  if (!first.startsWith("--")) return runSnippet(session, ctx, first, rest, `/cx ${line.trim()}`);
+  if (!first.startsWith("--")) return runSnippet(session, ctx, first, rest, `/cx ${line.trim()}`, background);
   if (rest.length > 1) throw new Error(`Too many arguments. Use ${USAGE}`);
-  if (first === "--resume") return resume(session, ctx, rest[0]);
+  if (first === "--resume") return resume(session, ctx, rest[0], background);
   if (first === "--send") return send(session, ctx, rest[0]);
   if (first === "--save") return say(session.pi, ctx, save(session, ctx, rest[0]));
   if (first !== "--trust") throw new Error(`Unknown option ${first}. Use ${USAGE}`);

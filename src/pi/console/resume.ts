@@ -40,7 +40,7 @@ export async function resumeRun(
       entry,
       resume: id,
       typed: `/cx --resume ${id}`,
-      ...(background && { background }),
+      background,
     });
   const request = `Call ${TOOL_NAME} with resume: "${id}" and no code${background || run.background ? ", in the background" : ""}.`;
   if (!session.pi.getActiveTools().includes(TOOL_NAME))

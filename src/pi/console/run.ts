@@ -2,7 +2,6 @@ import type { ExtensionContext } from "@mariozechner/pi-coding-agent";
 import { messageOf } from "../../base/errors.ts";
 import { clipMiddle } from "../../base/text.ts";
 import { LIMITS } from "../../config/limits.ts";
-import { saysNotOk } from "../../fleet/values.ts";
 import { errorText, summarize } from "../../session/report/closing-lines.ts";
 import { keepImages } from "../../session/report/for-model.ts";
 import type { Report, RunRequest } from "../../session/run-request.ts";
@@ -21,7 +20,7 @@ import { updateWidget } from "./widget.ts";
 
 const STDERR_PROGRESS_MS = 1000;
 
-export interface ConsoleRequest extends Pick<RunRequest, "entry" | "source" | "resume" | "timeoutMs"> {
+export interface ConsoleRequest extends Pick<RunRequest, "entry" | "source" | "resume" | "timeoutMs" | "background"> {
   typed: string;
 }
 
@@ -43,7 +42,6 @@ function toEntry(report: Report, typed: string, ctx: ExtensionContext): ConsoleE
     file: run.file,
     json,
     binding: json === undefined ? undefined : (boundValues(ctx)[0]?.binding ?? 0) + 1,
-    notOk: saysNotOk(json) || undefined,
     output: clipMiddle(output, LIMITS.recordOutputBytes * 16),
     error: report.error && clipMiddle(errorText(report), LIMITS.resultBytes),
     // The block's status line has the totals.
@@ -97,6 +95,7 @@ export async function runInConsole(
   const run = core.start(
     {
       ...request,
+      source: request.source && { stdin: session.stdin, ...request.source },
       label: request.source ? typed : undefined,
       signal: controller.signal,
       bindings: () => bindingsOf(ctx),
@@ -133,5 +132,6 @@ export async function runInConsole(
     .catch((error) =>
       closed.aborted ? undefined : say(pi, ctx, `The console run failed: ${messageOf(error)}`, "error"),
     );
-  if (!inTerminal) await presented;
+  // Without a user interface, Pi exits as soon as the command returns.
+  if (!inTerminal && !(request.background && ctx.hasUI)) await presented;
 }

@@ -33,6 +33,7 @@ function mount(session: PiSession, ctx: ExtensionContext): PiSession["widget"] {
     )
       return undefined;
     for (const controller of running) controller.abort();
+    if (ctx.isIdle()) session.background.tellWhatGoesOn();
     // Esc means "stop spending", so a model at work gets it too.
     return { consume: ctx.isIdle() };
   });

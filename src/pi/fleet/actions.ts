@@ -1,9 +1,12 @@
 import { readFile } from "node:fs/promises";
 import type { KeyId } from "@mariozechner/pi-tui";
+import { plural } from "../../base/text.ts";
 import type { Fleet } from "../../fleet/fleet.ts";
+import { patchState } from "../../fleet/patch-state.ts";
 import type { Row } from "../../fleet/tree.ts";
-import { applyPatch, checkPatch, isApplied } from "../../git/merge.ts";
+import { checkPatch, isApplied } from "../../git/merge.ts";
 import { isSettled, type RunRecord } from "../../store/records.ts";
+import type { Operations } from "./operations.ts";
 import { currentChild, type Page, patchPage, timelinePage } from "./pages.ts";
 
 /** What an action can do to the view. */
@@ -11,7 +14,9 @@ export interface Screen {
   open(page: Page): void;
   tell(message: string): void;
   ask(prompt: string, answered: (text: string) => string): void;
-  closeAndResume(run: RunRecord): void;
+  /** With a run, that is then resumed. */
+  close(resume?: RunRecord): void;
+  operations: Operations;
 }
 
 export interface Action {
@@ -33,8 +38,9 @@ function action(key: KeyId, label: string, work: () => unknown): Action {
 }
 
 function patchActions(row: Row, page: Page | undefined, screen: Screen, readOnly: boolean): Action[] {
-  const { patchPath, repository } = currentChild(row) ?? {};
-  if (!patchPath || !repository) return [];
+  const child = currentChild(row);
+  const { patchPath, repository } = child ?? {};
+  if (!child || !patchPath || !repository) return [];
   if (page?.kind !== "patch") {
     const view = async (): Promise<string> => {
       screen.open(patchPage(row, patchPath, await readFile(patchPath, "utf8")));
@@ -44,14 +50,25 @@ function patchActions(row: Row, page: Page | undefined, screen: Screen, readOnly
     };
     return [action("ctrl+d", "patch", view)];
   }
-  const apply = async (): Promise<string> => {
-    const result = await applyPatch(
-      { repository, patchPath },
-      { approve: async () => {}, mayRunPrograms: async () => true },
-    );
-    return result.ok ? `Applied to ${repository}.` : result.cause;
-  };
+  const apply = (): Promise<string> => screen.operations.merge([child], (message) => screen.tell(message));
   return readOnly || isApplied(patchPath) ? [] : [action("ctrl+a", "apply", apply)];
+}
+
+/** For a run's own row: all of its finished children's waiting patches, after a yes. */
+function applyAllAction({ run, child, stage }: Row, screen: Screen): Action[] {
+  const waiting =
+    child || stage
+      ? []
+      : run.children.filter((each) => each.status === "completed" && patchState(each, Date.now()) === "waiting");
+  const count = plural(waiting.length, "patch", "patches");
+  const apply = (answer: string): string => {
+    if (!/^y(es)?$/i.test(answer)) return "Nothing was applied.";
+    void screen.operations.merge(waiting, (message) => screen.tell(message)).then((said) => screen.tell(said));
+    return "Applying…";
+  };
+  return waiting.length > 0
+    ? [action("ctrl+a", `apply ${count}`, () => screen.ask(`Apply ${count} to your files? (y/n) `, apply))]
+    : [];
 }
 
 /** What can be done with a row right now. A run that another process is still working on can only be looked at. */
@@ -68,12 +85,21 @@ export function actionsFor(fleet: Fleet, row: Row, page: Page | undefined, scree
         : "Not sent: the child is not at work.";
     if (child.status === "running") actions.push(action("ctrl+s", "message", () => screen.ask("Message: ", send)));
   }
+  if (child && isSettled(child) && (child.workAt || child.origin) && page?.kind !== "patch") {
+    const ask = (question: string): string => {
+      screen.close();
+      screen.operations.followUp(child, question);
+      return "";
+    };
+    actions.push(action("ctrl+s", "follow up", () => screen.ask("Follow-up: ", ask)));
+  }
+  if (live || isSettled(record)) actions.push(...applyAllAction(row, screen));
   if (live) {
     actions.push(action("ctrl+k", "cancel run", () => live.cancel()));
     actions.push(action("ctrl+p", record.paused ? "continue" : "pause", () => live.setPaused(!record.paused)));
   }
   if (isSettled(record) && record.code !== "" && page?.kind !== "patch")
-    actions.push(action("ctrl+r", "resume", () => screen.closeAndResume(record)));
+    actions.push(action("ctrl+r", "resume", () => screen.close(record)));
   actions.push(...patchActions(row, page, screen, !live && !isSettled(record)));
   if (page?.kind !== "timeline" && page?.kind !== "patch")
     actions.push(action("ctrl+t", "timeline", () => screen.open(timelinePage(row.run, row))));

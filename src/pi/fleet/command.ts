@@ -13,6 +13,7 @@ import { resumeRun } from "../console/resume.ts";
 import type { PiSession } from "../pi-session.ts";
 import { release } from "../release/chosen.ts";
 import { say } from "../say.ts";
+import { operationsOf } from "./operations.ts";
 import { plainTable } from "./plain-table.ts";
 import { FleetView, type ViewSetup } from "./view.ts";
 
@@ -58,6 +59,7 @@ async function showView(
           return new FleetView({
             ...setup,
             theme,
+            operations: operationsOf(session, ctx),
             close,
             height: () => tui.terminal.rows,
             redraw: () => tui.requestRender(),

@@ -10,6 +10,7 @@ import { flat, flow, prose } from "../views/lines.ts";
 import { type Action, actionsFor, type Screen } from "./actions.ts";
 import { layOut } from "./layout.ts";
 import { listWindow } from "./list-window.ts";
+import type { Operations } from "./operations.ts";
 import { childPage, currentChild, type Line, type Page, runPage } from "./pages.ts";
 import { Table } from "./rows.ts";
 
@@ -22,6 +23,7 @@ export interface ViewSetup {
   /** Opens on this run, or on its child. */
   target?: Awaited<ReturnType<Fleet["find"]>>;
   theme: Theme;
+  operations: Operations;
   height(): number;
   redraw(): void;
   close(resume?: RunRecord): void;
@@ -77,8 +79,12 @@ export class FleetView implements Component, Screen {
     this.#question = { prompt, answered, input: new Input() };
   }
 
-  closeAndResume(run: RunRecord): void {
-    this.#setup.close(run);
+  close(resume?: RunRecord): void {
+    this.#setup.close(resume);
+  }
+
+  get operations(): Operations {
+    return this.#setup.operations;
   }
 
   handleInput(data: string): void {

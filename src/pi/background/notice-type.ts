@@ -1,1 +1,0 @@
-export const RESULT_NOTICE = "codemode-result";
