@@ -18,12 +18,13 @@ const blocks = (page, language) =>
 /** What each page's TypeScript examples give, in order. */
 const RESULTS = {
   "README.md": [/^\[{"file":"a.ts","bugs":\["x","x"\]}\]/],
-  "docs/api.md": [/^npm\n/, /^fine\n/, /^fine\n/, /^fine\n/],
+  "docs/api.md": [/^npm\n/, /^\["fine","fine"\]/, /^fine\n/, /^fine\n/, /^fine\n/],
+  "docs/resume.md": [/^\["fine"\]/],
+  "docs/worktrees.md": [/^{"ok":false,"applied":\[{.*"made.txt".*"conflicts":\[{.*same lines/],
   "docs/workflows.md": [
     /^\["fine","fine"\]/,
     /^fine[\s\S]*4 succeeded/,
     /^{"ok":true,"verdict"[\s\S]*3 succeeded/,
-    /^\[{"ok":true,"patchPath".*"made.txt"/,
   ],
   "docs/console.md": [/^fine\n$/],
   "docs/fleet.md": [/"failed":\[\]/],
@@ -38,10 +39,10 @@ function example({ type, enum: choices, properties = {}, items }) {
 }
 
 /** Answers in any schema. As a builder, it at first only claims to have done a task that is to add something. */
-function obliging({ body, prompt, tools, turn }) {
+function obliging({ body, prompt, tools, last }) {
   const contract = body.tools?.find((tool) => tool.function.name === "submit_answer");
   if (contract) return { answer: example(contract.function.parameters) };
-  const builds = tools.includes("write") && turn === 0 && (!prompt.startsWith("Add") || prompt.includes("Revise"));
+  const builds = tools.includes("write") && last.role === "user" && (!prompt.startsWith("Add") || last.text.includes("Revise"));
   return builds ? { calls: [{ name: "write", args: { path: "made.txt", content: prompt } }] } : "fine";
 }
 
