@@ -10,6 +10,8 @@ const FULL = 0.8;
 const ROOMY = 0.5;
 /** What is left of emptied turns may take this share. */
 const REMAINS = 0.3;
+/** Pi's library keeps 4,096 tokens of a window free and lets the answer have what is left, so the answer needs more. */
+const RESERVED_TOKENS = 4096 + 1024;
 const LONG_ARGUMENT_CHARS = 300;
 const RECAP_BYTES = 4000;
 const DROPPED = "[Output dropped to save context. Call again if you need it, for a smaller part.]";
@@ -29,9 +31,15 @@ export function tokensOf({ content }: Pick<Message, "content">): number {
   return tokens;
 }
 
+/** In a small window, such as a local model's, the share above `FULL` is less than what is reserved. */
+function usable(window: number): number {
+  const fitting = (window - RESERVED_TOKENS) / FULL;
+  return fitting >= window / 3 ? Math.min(window, fitting) : window;
+}
+
 /** The most that a prompt may take of a window, so that there is room to work. */
 export function roomForPrompt(window: number): number {
-  return window > 0 ? window * FULL : Number.POSITIVE_INFINITY;
+  return window > 0 ? usable(window) * FULL : Number.POSITIVE_INFINITY;
 }
 
 function withoutLongArguments(message: AssistantMessage): AssistantMessage {
@@ -138,7 +146,7 @@ function inCallOrder(messages: Message[]): Message[] {
 /** The messages to send. `fixed` is the size of the system prompt and the tools, in tokens. */
 export function fitWindow(transcript: Transcript, modelWindow: number, fixed: number): Message[] {
   const { messages, cut } = transcript;
-  const window = (cut.window ?? modelWindow) / density(transcript, fixed);
+  const window = (cut.window ?? usable(modelWindow)) / density(transcript, fixed);
   const besides = fixed + (cut.gone > 0 ? tokensOfText(RECAP_BYTES) : 0);
   if (window > 0 && besides + sizeOf(transcript, 0, messages.length) > window * FULL)
     cutTo(transcript, window * ROOMY - besides, window * FULL - besides);

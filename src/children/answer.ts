@@ -85,10 +85,13 @@ export class Answer {
     return (path && (await this.#fromCache(path))) || this.#queue(opening, path);
   }
 
+  #requests(): string[] {
+    return this.#taken.map(({ scope, occurrence }) => requestName(scope.name, this.#key, occurrence));
+  }
+
   #claim(child: string): void {
     const { history } = this.#services;
-    const requests = this.#taken.map(({ scope, occurrence }) => requestName(scope.name, this.#key, occurrence));
-    history.record({ type: "claim", at: history.changes.now(), child, requests });
+    history.record({ type: "claim", at: history.changes.now(), child, requests: this.#requests() });
   }
 
   #replay(work: Work, { result, at, repository }: NonNullable<Work["done"]>): SpawnReply {
@@ -124,11 +127,11 @@ export class Answer {
     rebuildConversation(result, this.#plan, call, this.#services);
     state.use(runIdOf(result.runId));
     const at = history.changes.now();
-    this.#claim(result.runId);
     history.record({
       type: "done",
       at,
       result,
+      requests: this.#requests(),
       messages: this.#setup.earlier.conversation(result.runId)?.messages.length,
     });
     return concludeWith(state, record, result, "cached", at);
@@ -187,16 +190,24 @@ export class Answer {
       ? inWorktree(child, plan, services, startFrom, talk)
       : talk({ cwd: plan.setup.cwd }));
     const reply = conclude(state, record, ending, history.changes.now());
-    if (!reply.result.ok) return reply;
-    history.record({ type: "done", at: reply.at, result: reply.result, messages, repository: record.repository });
-    if (cacheAt && !child.steered) this.#keep(cacheAt, reply.result, messages);
+    // Without its conversation, nobody could tell later whether the answer still holds.
+    if (!reply.result.ok || messages === undefined) return reply;
+    history.record({
+      type: "done",
+      at: reply.at,
+      result: reply.result,
+      requests: this.#requests(),
+      messages,
+      repository: record.repository,
+    });
+    if (cacheAt && !child.steered) this.#keep(cacheAt, reply.result);
     return reply;
   }
 
-  #keep(path: string, result: SpawnSuccess, messages: number): void {
+  #keep(path: string, result: SpawnSuccess): void {
     try {
       const conversation = this.#setup.earlier.conversation(result.runId);
-      if (conversation?.messages.length !== messages) throw new Error("the child's conversation is not on disk");
+      if (!conversation) throw new Error("the child's conversation is not on disk");
       writeCache(path, conversation, result);
     } catch (error) {
       this.#services.state.note("cache", `The cache could not be written: ${messageOf(error)}`);

@@ -67,8 +67,8 @@ export class Talk {
     this.#witness = new Witness(history.changes, calls, caller, { by: record.runId, since: child.askedAt }, copied);
   }
 
-  /** Resolves to how it ended, and to the number of messages. Never rejects. */
-  async run(opening: Opening): Promise<{ ending: Ending; messages: number }> {
+  /** Resolves to how it ended, and to the number of messages if all of them are on disk. Never rejects. */
+  async run(opening: Opening): Promise<{ ending: Ending; messages?: number }> {
     const [child, plan] = [this.#child, this.#plan];
     const { parent, askedAt, waived, added } = opening;
     const setup = differences(plan.setup, parent?.conversation.setup);
@@ -103,7 +103,7 @@ export class Talk {
     this.#writer.close();
     const { made, failed } = this.#calls;
     this.#show({ dropped: countDropped(transcript), allCallsFailed: (made > 0 && failed === made) || undefined });
-    return { ending, messages: transcript.messages.length };
+    return { ending, messages: this.#writer.isWhole ? transcript.messages.length : undefined };
   }
 
   #show(change?: Partial<ChildRecord>): void {

@@ -178,8 +178,10 @@ export class History {
 
   #apply(line: JournalLine): void {
     if (line.type === "write") this.changes.add(line);
-    else if (line.type === "done") this.#work(line.result.runId).done = line;
-    else if (line.type === "value") this.#values.set(line.key, [...(this.#values.get(line.key) ?? []), line]);
+    else if (line.type === "done") {
+      this.#work(line.result.runId).done = line;
+      this.#apply({ type: "claim", at: line.at, child: line.result.runId, requests: line.requests ?? [] });
+    } else if (line.type === "value") this.#values.set(line.key, [...(this.#values.get(line.key) ?? []), line]);
     else if (line.type === "claim") {
       for (const request of line.requests) this.#claims.set(request, [...(this.#claims.get(request) ?? []), line]);
     } else if (line.type === "start") {

@@ -127,6 +127,10 @@ export class ConversationWriter {
     this.#onError = onError;
   }
 
+  get isWhole(): boolean {
+    return this.#onError !== undefined;
+  }
+
   /** Never throws. After a failure nothing more is written, since a conversation with a gap would mislead its model. */
   write(added: ConversationLine): void {
     try {

@@ -34,11 +34,12 @@ const line = z.discriminatedUnion("type", [
     revision: revision.optional(),
     base: snapshot.optional(),
   }),
-  /** `messages` is the length of its conversation. */
+  /** `messages` is the length of its conversation. The requests are named again, so that one whole line is enough. */
   z.object({
     type: z.literal("done"),
     at: z.number(),
     result,
+    requests: z.array(z.string()).optional(),
     messages: z.int().optional(),
     repository: z.string().optional(),
   }),

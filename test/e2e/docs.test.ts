@@ -21,11 +21,7 @@ const RESULTS = {
   "docs/api.md": [/^npm\n/, /^\["fine","fine"\]/, /^fine\n/, /^fine\n/, /^fine\n/],
   "docs/resume.md": [/^\["fine"\]/],
   "docs/worktrees.md": [/^{"ok":false,"applied":\[{.*"made.txt".*"conflicts":\[{.*same lines/],
-  "docs/workflows.md": [
-    /^\["fine","fine"\]/,
-    /^fine[\s\S]*4 succeeded/,
-    /^{"ok":true,"verdict"[\s\S]*3 succeeded/,
-  ],
+  "docs/workflows.md": [/^\["fine","fine"\]/, /^fine[\s\S]*4 succeeded/, /^{"ok":true,"verdict"[\s\S]*3 succeeded/],
   "docs/console.md": [/^fine\n$/],
   "docs/fleet.md": [/"failed":\[\]/],
   "docs/triage.md": [/^{"label":"newsletter","confidence":1,"route":"human"}/],
@@ -42,7 +38,8 @@ function example({ type, enum: choices, properties = {}, items }) {
 function obliging({ body, prompt, tools, last }) {
   const contract = body.tools?.find((tool) => tool.function.name === "submit_answer");
   if (contract) return { answer: example(contract.function.parameters) };
-  const builds = tools.includes("write") && last.role === "user" && (!prompt.startsWith("Add") || last.text.includes("Revise"));
+  const builds =
+    tools.includes("write") && last.role === "user" && (!prompt.startsWith("Add") || last.text.includes("Revise"));
   return builds ? { calls: [{ name: "write", args: { path: "made.txt", content: prompt } }] } : "fine";
 }
 

@@ -6,7 +6,7 @@ import { expect, test } from "vitest";
 import { startPi } from "../support/rpc.ts";
 import { ownWorld } from "../support/suite.ts";
 import { startTerminal } from "../support/terminal.ts";
-import { fixture, HOSTS, list, ROOT } from "../support/world.ts";
+import { fixture, HOSTS, list, ROOT, until } from "../support/world.ts";
 
 async function worldOf(host, version) {
   const world = await ownWorld(host);
@@ -25,7 +25,7 @@ test.each(HOSTS)("version 1 of every format opens on Pi %s", async (host) => {
   const workflow = `codemode-${runId}-w1`;
   const session = ["--session", join(world.agentDir, "sessions/session.jsonl")];
 
-  const terminal = await startTerminal(world, session, { ready: "Children: 1 succeeded" });
+  const terminal = await startTerminal(world, session, { ready: "1 child done" });
   await terminal.ask('=[$1.n + 1, load("k")]', '$2 [42,"stored value"]');
   await terminal.ask(`/fleet ${runId}-1`, /Prompt\s+p\s+stored answer\s+Outcome: ok/);
   await terminal.kill();
@@ -74,7 +74,7 @@ test("version 2 of the journal and of conversations replays, goes on and is offe
   world.write("a.txt", "stored text");
   const [runId] = world.runIds();
   const pi = await startPi(world, ["--session", join(world.agentDir, "sessions/session.jsonl")]);
-  expect(pi.events.find(({ method }) => method === "notify").message).toContain(`/cx --resume ${runId}`);
+  await until(() => pi.events.some(({ message }) => String(message).includes(`/cx --resume ${runId}`)));
   expect(await pi.value(undefined, { resume: runId })).toMatchObject([
     { replayed: true, text: "stored text" },
     { ok: true },

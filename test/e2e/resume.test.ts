@@ -102,7 +102,7 @@ describe.each(HOSTS)("on Pi %s", (host) => {
   });
 
   test("after a trim, the next request still has room for an answer", async () => {
-    it.world.write("big.txt", "word ".repeat(1000));
+    it.world.write("big.txt", "word ".repeat(2000));
     it.model.child = ({ turn, bytes }) =>
       turn < 8
         ? {
@@ -111,7 +111,7 @@ describe.each(HOSTS)("on Pi %s", (host) => {
           }
         : "done";
     const { ok, dropped } = await it.pi.value(
-      'await spawn({ prompt: "p", text: true, model: "scripted/small", tools: ["read"] })',
+      'await spawn({ prompt: "p", text: true, model: "scripted/local", tools: ["read"] })',
     );
     expect([ok, dropped.seen > 0]).toEqual([true, true]);
     expect(it.model.requests.map(({ body }) => body.max_completion_tokens ?? body.max_tokens)).not.toContain(1);

@@ -25,7 +25,7 @@ describe.each(ENGINES)("runWorkflow in the $engine engine", ({ on }) => {
     ]);
     expect(result).toMatchObject({ ok: true, usage: { totalTokens: 220 } });
     expect(result.runDir).toContain(join(it.world.agentDir, "workflow-runs"));
-    expect(list(result.runDir)).toEqual(["1-___a.json", "2-__proto__.json", "journal.jsonl", "status.json"]);
+    expect(list(result.runDir)).toEqual(["1-___a.json", "2-__proto__.json", "status.json"]);
     expect(readJson(join(result.runDir, "status.json")).status).toBe("completed");
   });
 
@@ -91,12 +91,16 @@ describe.each(ENGINES)("runWorkflow in the $engine engine", ({ on }) => {
   });
 
   test("has a child revise with its draft and the feedback in view", async () => {
-    it.model.child = ({ prompt }) => (prompt.includes("longer") ? "a long one" : "short");
+    it.model.child = ({ last }) => (last.text.includes("longer") ? "a long one" : "short");
     const result = await flow(
       `{ id: "a", prompt: "write", gate: async (o) => o.output.length > 5 || { revise: "longer" } }`,
     );
     expect(result.outcomes.a).toMatchObject({ ok: true, output: "a long one", attempts: 2 });
-    expect(prompts()[1]).toMatch(/^write[\s\S]*short[\s\S]*longer$/);
+    expect(it.model.requests[1].messages.map(({ text }) => text)).toEqual([
+      "write",
+      "short",
+      expect.stringContaining("longer"),
+    ]);
     expect(ledgerOf(result).filter(({ kind }) => kind === "gate_result")).toMatchObject([
       { passed: false, feedback: "longer", spanId: "a" },
       { passed: true },
@@ -149,7 +153,7 @@ describe.each(ENGINES)("runWorkflow in the $engine engine", ({ on }) => {
         { id: "look", prompt: (ctx) => "diff " + ctx.treeDiffs.build }] }); await loose; 1`;
     await it.pi.value(on(code));
     const diff = prompts().at(-1).startsWith("diff") ? prompts().at(-1) : prompts().find((p) => p.startsWith("diff"));
-    expect(diff).toMatch(/\+\+\+ b\/n.txt[\s\S]*\+staged[\s\S]*truncated at 64 KB\]\n$/);
+    expect(diff).toMatch(/\+\+\+ b\/n.txt[\s\S]*\+staged[\s\S]*\[z.txt added; diff truncated\]/);
     expect(diff.length).toBeLessThanOrEqual(65536 + 5);
     expect([crowded, it.world.git("ls-files", "--stage")]).toEqual([1, index]);
   });

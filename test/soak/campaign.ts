@@ -8,7 +8,8 @@ import { ANSWER_COST, NEVER } from "../support/model.ts";
 import { startPi } from "../support/rpc.ts";
 import { checkSpans } from "../support/spans.ts";
 import { createWorld, list, until, write } from "../support/world.ts";
-import { anyCase, scriptOf, snippetOf } from "./cases.ts";
+import { anyCase, anyCompanions, scriptOf, snippetOf } from "./cases.ts";
+import { Companions, startCompanionModel } from "./companions.ts";
 
 /** Pi's own threads come and go a little; a leak of ours would add one for each run. */
 const SPARE_THREADS = 12;
@@ -28,24 +29,27 @@ function strays(runId) {
 function journalled(world, runId) {
   const path = world.runFile(runId, "journal.jsonl");
   const lines = existsSync(path) ? readFileSync(path, "utf8").split("\n") : [];
-  return lines.filter((line) => /"occurrence":\d+}$/.test(line)).map((line) => /case\d+-\d+/.exec(line)[0]);
+  return lines.filter((line) => /"type":"done".*}$/.test(line)).map((line) => /case\d+-\d+/.exec(line)[0]);
 }
 
 class Campaign {
   counts = {};
 
-  constructor(world) {
+  constructor(world, companionModel) {
+    this.companionModel = companionModel;
     this.world = world;
   }
 
   async start() {
-    this.pi = await startPi(this.world, ["-e", join(import.meta.dirname, "faults.ts")]);
+    this.pi = await startPi(this.world, ["-e", join(import.meta.dirname, "faults.ts")], {
+      COMPANION_SERVER: this.companionModel.url,
+    });
     await this.pi.run("process.pid");
     this.threads = list(`/proc/${this.pi.pid}/task`).length;
   }
 
-  count(what) {
-    this.counts[what] = (this.counts[what] ?? 0) + 1;
+  count(what, times = 1) {
+    this.counts[what] = (this.counts[what] ?? 0) + times;
   }
 
   /** With `calm`, waits until Pi has read every answer that the server has completed. */
@@ -75,13 +79,15 @@ class Campaign {
     return answers;
   }
 
-  async play(drawn, name) {
+  async play(drawn, name, beside) {
     const { world, pi } = this;
     const { model } = world;
     const { event, at } = drawn;
-    const known = new Set(world.runIds());
     const cost = async () => (await pi.send("get_session_stats")).cost;
     const costBefore = await cost();
+    const companions = new Companions(world, this.companionModel, beside);
+    await companions.start(pi, name);
+    const known = new Set([...world.runIds(), ...companions.ids]);
     const script = scriptOf(drawn);
     let struck;
     let held = false;
@@ -124,9 +130,13 @@ class Campaign {
       const lost = model.completed - Math.round(details.usage.cost / ANSWER_COST);
       assert.ok(lost === 0 || (lost > 0 && held && at % 2 === 0), `the run's cost is off by ${lost} answers`);
       if (lost > 0) this.count("answers that crossed a cancel");
+      const aside = await companions.finish(pi, name, held && event === "reload");
+      this.count("background results", beside.length);
       if (world.host !== "0.73")
-        assert.ok(Math.abs((await cost()) - costBefore - details.usage.cost) < 1e-9, "session cost");
+        assert.ok(Math.abs((await cost()) - costBefore - aside - details.usage.cost) < 1e-9, "session cost");
     }
+    const ownStages = drawn.children.map(({ extra }) => drawn.form === "workflow" && extra === "sharesTree");
+    this.count("children of sharesTree stages", companions.checkTreeLock(runId, ownStages));
     await until(() => strays(runId).length === 0);
     assert.deepEqual(list(join(world.agentDir, "codemode/worktrees")), []);
     assert.equal(world.git("worktree", "list").trim().split("\n").length, 1);
@@ -146,12 +156,8 @@ class Campaign {
       return this.count("runs without a record");
     assert.equal(isError, false, text);
     assert.ok(!this.checkAnswers(text, name).includes(null), text);
-    // What follows an edit of the tree that ran again is meant to run again.
-    const editsTree =
-      drawn.form === "workflow" &&
-      drawn.children.some(({ extra }, n) => extra === "sharesTree" && !kept.includes(`${name}-${n}`));
     const repeated = world.model.requests.map(({ prompt }) => prompt).filter((prompt) => kept.includes(prompt));
-    if (!editsTree) assert.deepEqual(repeated, [], "a journalled child was paid for again");
+    assert.deepEqual(repeated, [], "a journalled child was paid for again");
     this.count("resumes");
   }
 }
@@ -159,15 +165,19 @@ class Campaign {
 /** Resolves to how often each thing happened. Throws with the case at the first broken promise. */
 export async function soak(host, seed, cases) {
   const world = await createWorld(host);
-  const campaign = new Campaign(world);
+  const campaign = new Campaign(world, await startCompanionModel(world));
   try {
     world.repository({ "a.txt": "a" });
     await campaign.start();
+    const companions = await fc.sample(anyCompanions, { seed, numRuns: cases });
     for (const [index, drawn] of (await fc.sample(anyCase, { seed, numRuns: cases })).entries()) {
-      await campaign.play(drawn, `case${index}`).catch((cause) => {
-        throw new Error(`Pi ${host}, seed ${seed}, case ${index}: ${cause.message}\n${JSON.stringify(drawn)}`, {
-          cause,
-        });
+      await campaign.play(drawn, `case${index}`, companions[index]).catch((cause) => {
+        throw new Error(
+          `Pi ${host}, seed ${seed}, case ${index}: ${cause.message}\n${JSON.stringify([drawn, companions[index]])}`,
+          {
+            cause,
+          },
+        );
       });
       campaign.count("cases");
     }

@@ -52,6 +52,12 @@ export const anyCase = fc.record({
   at: fc.nat(8),
 });
 
+/** The runs that work in the background during a case. */
+export const anyCompanions = fc.array(
+  fc.record({ items: fc.integer({ min: 1, max: 3 }), sharesTree: fc.boolean(), delayMs: fc.nat(20) }),
+  { maxLength: 3 },
+);
+
 /** The snippet gives, for each child, its answer or null. */
 export function snippetOf({ form, children, engine }, name) {
   const options = children.map(({ model, typed, steps, extra }, n) => {

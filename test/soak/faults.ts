@@ -16,8 +16,10 @@ export default function (pi) {
   });
   if (globalThis.soakReady) return;
   globalThis.soakReady = true;
-  subscribe("undici:request:create", () => {
-    if (globalThis.soakSignal?.aborted) fs.writeFileSync(`${process.env.HOME}/late-request`, "");
+  subscribe("undici:request:create", ({ request }) => {
+    // The background runs of earlier turns go on after a cancel.
+    if (globalThis.soakSignal?.aborted && request.origin !== process.env.COMPANION_SERVER)
+      fs.writeFileSync(`${process.env.HOME}/late-request`, "");
   });
 
   let writes = 0;

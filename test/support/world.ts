@@ -71,6 +71,7 @@ export async function createWorld(host = "1.12") {
         models: [
           describe("main"),
           describe("small", { contextWindow: 6000, maxTokens: 100 }),
+          describe("local", { contextWindow: 16_000, maxTokens: 100 }),
           describe("thinker", { reasoning: true }),
         ],
       },

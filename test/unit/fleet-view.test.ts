@@ -2,6 +2,8 @@ import { writeFileSync } from "node:fs";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { Fleet } from "../../src/fleet/fleet.ts";
 import { patchState } from "../../src/fleet/patch-state.ts";
+import { messageOf } from "../../src/base/errors.ts";
+import { mergeForUser } from "../../src/pi/fleet/operations.ts";
 import { FleetView } from "../../src/pi/fleet/view.ts";
 import { noUsage } from "../../src/snippet-api/usage.ts";
 import { places } from "../../src/store/paths.ts";
@@ -17,11 +19,12 @@ const each = (names, options = "") =>
   `(await Promise.all(${JSON.stringify(names)}.map((name) => spawn({ prompt: "Look at " + name, text: true, ${options} })))).map((r) => r.kind ?? r.text).join()`;
 const KEYS = { Enter: "\r", Escape: "\x1b", Tab: "\t", Down: "\x1b[B", Home: "\x1b[H", End: "\x1b[F" };
 
-function openView(fleet, { scope = "session", target, theme = "dark", width = 80, height = 24 } = {}) {
+function openView(fleet, { scope = "session", target, theme = "dark", width = 80, height = 24, operations } = {}) {
   const view = new FleetView({
     fleet,
     scope,
     target,
+    operations,
     theme: useTheme(theme),
     height: () => height,
     redraw() {},
@@ -179,7 +182,9 @@ test("a patch is applied after a check, and is then marked", async () => {
   expect(await pi.value(each(["one", "two"], 'worktree: true, tools: ["write"]'), { entry: "console" })).toBe(
     "built,built",
   );
-  const { see, press } = openView(pi.session.openFleet(), { width: 110 });
+  const session = { core: pi.session, closed: new AbortController().signal };
+  const operations = { merge: (children, tell) => mergeForUser(session, pi.host(), children, tell).catch(messageOf) };
+  const { see, press } = openView(pi.session.openFleet(), { width: 110, operations });
   await see(/2 patches waiting[\s\S]*two +patch waiting/);
   await press(["Down", "C-d"], /\+Look at one[\s\S]*applies cleanly/);
   await press(["C-a"], "Applied to");

@@ -9,6 +9,7 @@ import { appendToJournal, journalPath } from "../../store/journal.ts";
 import { runIdOf } from "../../store/read-records.ts";
 import type { ChildRecord } from "../../store/records.ts";
 import { Grant } from "../../tools/grant.ts";
+import type { Host } from "../../ports.ts";
 import { withWholeTree } from "../../workflows/tree-lock.ts";
 import { runInConsole } from "../console/run.ts";
 import { createHost } from "../host.ts";
@@ -21,17 +22,16 @@ export interface Operations {
   followUp(child: ChildRecord, question: string): void;
 }
 
-async function merge(
-  session: PiSession,
-  ctx: ExtensionContext,
+export async function mergeForUser(
+  { core, closed }: Pick<PiSession, "core" | "closed">,
+  { toolbox, cwd }: Pick<Host, "toolbox" | "cwd">,
   children: ChildRecord[],
   tell: (message: string) => void,
 ): Promise<string> {
-  const { core, closed } = session;
   const { places, consent, fileStates } = core;
   const grant = new Grant({
     by: "user",
-    toolbox: createHost(session, ctx).toolbox,
+    toolbox,
     config: loadConfig(places.config),
     consent,
     revoked: closed,
@@ -50,7 +50,7 @@ async function merge(
   const { applied, conflicts } = await withWholeTree(core.tree, closed, () =>
     mergePatches(children, {
       grant,
-      caller: { signal: closed, cwd: ctx.cwd, originOf: (path) => path, onAsk },
+      caller: { signal: closed, cwd, originOf: (path) => path, onAsk },
       changesOf,
     }),
   );
@@ -62,7 +62,7 @@ async function merge(
 export function operationsOf(session: PiSession, ctx: ExtensionContext): Operations {
   return {
     async merge(children, tell) {
-      const said = await merge(session, ctx, children, tell).catch(messageOf);
+      const said = await mergeForUser(session, createHost(session, ctx), children, tell).catch(messageOf);
       if (!session.fleetOpen && !session.closed.aborted) await say(session.pi, ctx, said);
       return said;
     },
