@@ -1,5 +1,6 @@
 import { failureOf } from "../agent/ending.ts";
 import { yieldToEventLoop } from "../base/event-loop.ts";
+import { oneLine } from "../base/text.ts";
 import type { OverBudget, SpawnCall, SpawnReply } from "../engine/protocol.ts";
 import { Scope } from "../reuse/history.ts";
 import type { TreeLock } from "../workflows/tree-lock.ts";
@@ -96,12 +97,14 @@ export class Children {
     const { signal } = controller;
     const askedAt = history.changes.now();
     await yieldToEventLoop();
-    const { prompt, agent } = (call.options ?? {}) as Record<string, unknown>;
+    const { prompt, agent, agentType } = (call.options ?? {}) as Record<string, unknown>;
     if (stage && call.opensItem) workflows.openItem(stage);
     const draft = call.revision && state.children.findLast(({ runId, origin = runId }) => origin === call.revision?.of);
     const label = typeof agent === "string" ? agent : draft?.label;
     const readyAt = call.opensItem ? stage?.record.startedAt : undefined;
     const record = state.addChild(typeof prompt === "string" ? prompt : "", label, { stage: stage?.index, readyAt });
+    if (label === undefined && typeof agentType === "string") record.agent = oneLine(agentType, 80);
+    if (call.script?.phase) state.updateChild(record, { phase: oneLine(String(call.script.phase), 80) });
     const child: Child = { record, stage, controller, refine, call, askedAt };
     this.#active.set(record.runId, child);
 

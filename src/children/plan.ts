@@ -9,9 +9,12 @@ import type { SpawnCall } from "../engine/protocol.ts";
 import type { Model, Tool } from "../ports.ts";
 import type { Conversation, Setup } from "../store/conversations.ts";
 import { OfferedTools } from "../tools/offered.ts";
+import { AgentTypes, mayUse } from "./agent-types.ts";
 import type { RunServices } from "./child.ts";
 import { readContextFiles } from "./context-files.ts";
 import { type EarlierChildren, PARENT } from "./earlier-children.ts";
+import { Gaps } from "./gaps.ts";
+import { Skills } from "./skills.ts";
 import { childSystemPrompt } from "./system-prompt.ts";
 
 const IN_A_COPY =
@@ -68,6 +71,8 @@ export class Planner {
   readonly #services: RunServices;
   readonly #earlier: EarlierChildren;
   readonly #offered: OfferedTools;
+  readonly #agentTypes: AgentTypes;
+  readonly #skills: Skills;
   readonly #models = new Map<string, Model>();
   readonly #contracts = new Map<string, Contract>();
   readonly #contextFiles = new Map<string, Promise<string>>();
@@ -76,6 +81,9 @@ export class Planner {
     this.#services = services;
     this.#earlier = earlier;
     this.#offered = new OfferedTools(services.calls.grant);
+    const gaps = new Gaps(services.state);
+    this.#agentTypes = new AgentTypes(services, this.#offered, gaps);
+    this.#skills = new Skills(services, gaps);
   }
 
   /** Throws with the cause and the valid choices. */
@@ -83,7 +91,8 @@ export class Planner {
     const { host, calls } = this.#services;
     refuseIfNested();
     if (call.invalid) throw new Error(`Bad spawn options: ${call.invalid}`);
-    const options = validate(spawnOptions, call.options, "Bad spawn options");
+    const given = validate(spawnOptions, call.options, "Bad spawn options");
+    const { options, type, alias, incidentalTools = [] } = await this.#agentTypes.apply(given, call, signal);
     const { prompt, outputSchema, from, files, cache } = options;
     const parent = from === undefined ? undefined : await this.#earlier.toGoOnFrom(from);
     const inherited = parent?.setup ?? {};
@@ -112,7 +121,11 @@ export class Planner {
 
     const context =
       includeContextFiles && (await remember(this.#contextFiles, cwd, () => readContextFiles(cwd, this.#services)));
-    const extra = [context, systemPrompt].filter(Boolean);
+    const agentPrompt = type?.prompt ?? inherited.agentPrompt;
+    const skillTexts = options.skills
+      ? await this.#skills.named(options.skills)
+      : ((type && (await this.#skills.ofFile(type.skills, type.name))) ?? inherited.skillTexts);
+    const extra = [context, agentPrompt, ...(skillTexts ?? []), systemPrompt].filter(Boolean);
     const names = tools.map(({ name }) => name);
     const namedModel = options.model !== undefined || inherited.namedModel === true;
     return {
@@ -123,6 +136,8 @@ export class Planner {
         level: model.level,
         tools: names,
         systemPrompt,
+        agentPrompt,
+        skillTexts,
         includeContextFiles,
         cwd,
         worktree,
@@ -136,9 +151,9 @@ export class Planner {
       ),
       request: {
         prompt,
-        model: options.model && model.name,
+        model: alias ?? (options.model && model.name),
         thinkingLevel: options.model ? model.askedLevel : options.thinkingLevel,
-        tools: names,
+        tools: names.filter((name) => !incidentalTools.includes(name)),
         extra,
         outputSchema,
         cwd,
@@ -150,7 +165,7 @@ export class Planner {
   }
 
   #model({ model: named, thinkingLevel }: Options, inherited: Partial<Setup>): Model {
-    const { host, config, calls, state } = this.#services;
+    const { host, config, state } = this.#services;
     // A user who resumes after a change of model wants to get away from the old one, so a mere default is not handed down.
     const handedDown: Partial<Setup> =
       named === undefined && (inherited.namedModel || !state.run.resumedFrom) ? inherited : {};
@@ -158,8 +173,7 @@ export class Planner {
     const fallback = handedDown.level ?? config.childThinkingLevel;
     return remember(this.#models, `${name} ${thinkingLevel} ${fallback}`, () => {
       const model = host.models.chat(name, thinkingLevel, fallback);
-      if (model.enabled || calls.grant.by === "user" || host.models.chat(config.childModel).name === model.name)
-        return model;
+      if (mayUse(model, this.#services)) return model;
       throw new Error(`${model.name} is not among the user's enabledModels. Leave model out, or name one of those.`);
     });
   }

@@ -13,7 +13,9 @@ export const SANDBOX_GLOBALS = new Set(
 );
 
 /** Says why a snippet needs Node, as in `uses process (line 1)`. Returns undefined if the sandbox can run it. */
-export function needsNode({ imports, modular, free }: Shape): string | undefined {
+export function needsNode({ imports, modular, free, meta }: Shape): string | undefined {
+  // A workflow script is written for a sandbox, and gets no more here.
+  if (meta) return undefined;
   if (imports[0]) return `imports "${imports[0].specifier}" (line ${imports[0].line})`;
   for (const [name, line] of free) {
     const nodeOnly = name === "require" || (Object.hasOwn(globalThis, name) && !SANDBOX_GLOBALS.has(name));

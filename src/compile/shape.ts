@@ -2,8 +2,10 @@ import type { Node, Program, Statement } from "@babel/types";
 import MagicString from "magic-string";
 import { LIMITS } from "../config/limits.ts";
 import { IMPORT_HELPER } from "../engine/channel.ts";
+import { WORKFLOW_NAMES } from "../engine/protocol.ts";
 import { survey } from "./free-names.ts";
 import { parseSnippet, rangeOf, SourceError } from "./parse.ts";
+import { metaOf, type WorkflowMeta } from "./workflow-script.ts";
 
 /** The compiled function stores its results in a parameter of this name; see `Results` in src/guest/program.ts. */
 const RESULTS = "__codemode";
@@ -17,6 +19,8 @@ export interface Shape {
   /** It imports or requires something. */
   modular: boolean;
   free: Map<string, number>;
+  /** Present if it is a workflow script. `main` is then a function that takes the script's globals and returns it. */
+  meta?: WorkflowMeta;
 }
 
 /** Drops one surrounding Markdown fence. Its lines stay, empty, so that numbers match what was sent. */
@@ -104,5 +108,14 @@ export function shapeSnippet(written: string): Shape {
 
   const modular =
     imports.length > 0 || dynamic.length > 0 || ["require", "__dirname", "__filename"].some((name) => free.has(name));
-  return { main: `async function (${RESULTS}) {${code.toString()}\n;${ending}}`, imports, typescript, modular, free };
+  const main = `async function (${RESULTS}) {${code.toString()}\n;${ending}}`;
+  const meta = metaOf(program);
+  if (!meta) return { main, imports, typescript, modular, free };
+  if (modular) {
+    throw new SourceError(
+      "export const meta makes this a workflow script, which runs in the sandbox and cannot load modules. To run it as a snippet, remove the export.",
+      imports[0]?.line ?? dynamic[0]?.loc?.start.line ?? free.get("require"),
+    );
+  }
+  return { main: `({ ${WORKFLOW_NAMES.join(", ")} }) => ${main}`, imports, typescript, modular, free, meta };
 }

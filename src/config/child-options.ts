@@ -6,6 +6,8 @@ import { THINKING_LEVELS } from "./settings.ts";
 export const childOptions = z
   .strictObject({
     agent: z.string(),
+    agentType: z.string().trim().min(1),
+    skills: z.array(z.string()),
     model: z.string().trim().min(1),
     thinkingLevel: z.enum(THINKING_LEVELS),
     tools: z.array(z.string()),

@@ -10,6 +10,9 @@ export type Program = { script: string } | { moduleUrl: string };
 /** The name under which a program's frames appear in stacks. */
 export const PROGRAM_FILE = "codemode-snippet";
 
+/** What a workflow script can name besides a snippet's globals. Its program is a function that takes these. */
+export const WORKFLOW_NAMES = ["agent", "parallel", "pipeline", "phase", "workflow", "budget", "args"] as const;
+
 export interface Start {
   type: "start";
   program: Program;
@@ -19,6 +22,8 @@ export interface Start {
   runId: string;
   args: string[];
   stdin?: string;
+  /** Present if the program is a workflow script, whose `args` is any JSON value. */
+  workflowScript?: { args?: unknown };
   /** In the console: the run that made each `$N`. */
   bindings?: Record<string, string>;
 }
@@ -123,6 +128,8 @@ export interface SpawnCall {
   revision?: Revision;
   /** What `cwd` is relative to. Default: the session's directory. */
   base?: string;
+  /** It is a workflow script's `agent()`, whose model may be one that the session lacks. */
+  script?: { phase?: string };
 }
 
 export interface SpawnReply {

@@ -1,5 +1,6 @@
 import { type ExtensionContext, getAgentDir, loadProjectContextFiles } from "@mariozechner/pi-coding-agent";
 import type { Host } from "../ports.ts";
+import { createLibrary } from "./library.ts";
 import { createModels } from "./models/choose.ts";
 import { parentConversation } from "./parent-conversation.ts";
 import type { PiSession } from "./pi-session.ts";
@@ -35,6 +36,7 @@ export function createHost(session: PiSession, ctx: ExtensionContext, parent?: P
     sessionFile: sessionManager.getSessionFile(),
     toolbox: new PiToolbox(session, ctx, settings, parent),
     models: createModels(session, ctx, settings),
+    library: createLibrary(session, ctx),
     contextFiles: (directory) => loadProjectContextFiles({ cwd: directory, agentDir }),
     conversation: () => parentConversation(ctx, session.hooks, leafId),
     askToSpend: (question, signal) => askToSpend(session, ctx, question, signal),

@@ -6,6 +6,7 @@ import { compile } from "../compile/compile.ts";
 import type { Compiled } from "../compile/compiled.ts";
 import { needsNode } from "../compile/needs-node.ts";
 import { type Shape, shapeSnippet, unfence } from "../compile/shape.ts";
+import { workflowArgs } from "../compile/workflow-script.ts";
 import type { EngineName, Start } from "../engine/protocol.ts";
 import type { ThreadKind } from "../engine/thread-pool.ts";
 import { type Bindings, pinBindings } from "./console-values.ts";
@@ -34,7 +35,7 @@ export function readSnippet(code: string): SourceOptions & { shape: Shape } {
 }
 
 /** Throws if the snippet needs Node and may not have it. */
-async function engineForModel(shape: Shape, { calls, state }: RunServices): Promise<EngineName> {
+async function engineFor(shape: Shape, { calls, state }: RunServices): Promise<EngineName> {
   const need = needsNode(shape);
   if (!need) return "sandbox";
   const { grant } = calls;
@@ -51,7 +52,9 @@ export async function prepare(request: RunRequest, services: RunServices): Promi
   const { run } = services.state;
   const { shape, timeoutMs, maxOutputTokens } = readSnippet(run.code);
   const bindings = request.bindings && pinBindings(run, request.bindings(), shape.free.keys());
-  const thread = services.calls.grant.by === "model" ? await engineForModel(shape, services) : "console";
+  const workflowScript = shape.meta && { args: workflowArgs(run.args ?? []) };
+  const inConsole = services.calls.grant.by === "user" && !workflowScript;
+  const thread = inConsole ? "console" : await engineFor(shape, services);
   run.engine = thread === "sandbox" ? "sandbox" : "node";
   const directory = run.file ? dirname(run.file) : run.cwd;
   const compiled = await compile(shape, directory);
@@ -64,6 +67,7 @@ export async function prepare(request: RunRequest, services: RunServices): Promi
     runId,
     args,
     stdin,
+    workflowScript,
     bindings: bindings?.names,
   };
   return { compiled, thread, start, bindings, timeoutMs, maxOutputTokens };

@@ -35,7 +35,7 @@ declare global {
   const tools: {
     classify(args: { taxonomy: string; text: string }): Promise<Classification>;
   } & Record<string, (args?: object) => Promise<any>>;
-  /** Signatures of a namespace, a tool, or the matches of a search. */
+  /** Signatures of a namespace, a tool, or the matches of a search. "agents" lists agent types, skills and saved programs. */
   function api(...what: (string | { query?: string; namespace?: string; limit?: number })[]): Promise<string>;
   function searchTools(query: string, options?: { limit?: number; namespace?: string }): Promise<typeof ALL_TOOLS>;
   function describeTool(name: string): Promise<string | undefined>;

@@ -18,6 +18,10 @@ export type OutputSchema<T = unknown> = { readonly _zod: { output: T } } | objec
 export interface ChildOptions<T = unknown> {
   /** A label for the fleet view. */
   agent?: string;
+  /** An agent file, for its prompt, tools, model and limits. Options here win. `api("agents")` lists them. */
+  agentType?: string;
+  /** Pi's skills, by name, to put into the system prompt. */
+  skills?: string[];
   /** `provider/id`. Default: the configured `childModel`, else the session's. */
   model?: string;
   thinkingLevel?: ThinkingLevel;

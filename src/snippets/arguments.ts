@@ -24,3 +24,29 @@ export function splitArguments(line: string): string[] {
   }
   return words;
 }
+
+/** A workflow script takes all that follows its name as one argument, since splitting would take the quotes out of JSON. */
+export function workflowArgument(text: string): string[] {
+  const whole = text.trim();
+  const words = splitArguments(whole);
+  // People put quotes around JSON out of a habit from the shell.
+  return words.length > 1 || (whole.startsWith('"') && parseJson(whole) !== undefined) ? [whole] : words;
+}
+
+function parseJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
+/** The arguments for a saved program, from what a model gave: words, JSON text or a JSON value. */
+export function argumentsFromModel(given: unknown, isWorkflow: boolean): string[] {
+  if (given === undefined || given === null) return [];
+  const asText = (value: unknown): string => (typeof value === "string" ? value : JSON.stringify(value));
+  if (isWorkflow) return [asText(given)];
+  const value = typeof given === "string" ? parseJson(given) : given;
+  if (Array.isArray(value)) return value.map(asText);
+  return typeof value === "object" && value !== null ? [asText(given)] : splitArguments(asText(given));
+}

@@ -30,6 +30,9 @@ const setup = z.object({
   level: z.enum(THINKING_LEVELS),
   tools: z.array(z.string()),
   systemPrompt: z.string().optional(),
+  /** The body of its agent file, and the texts of its skills. */
+  agentPrompt: z.string().optional(),
+  skillTexts: z.array(z.string()).optional(),
   includeContextFiles: z.boolean().optional(),
   cwd: z.string(),
   worktree: z.boolean().optional(),

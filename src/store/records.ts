@@ -130,6 +130,8 @@ export interface ChildRecord extends Owner, Provenance {
   label: string;
   /** An index into the run's stages. */
   stage?: number;
+  /** The phase of a workflow script that it belongs to. */
+  phase?: string;
   tool?: string;
   waiting?: "rate limit" | "retry" | "user";
   denied?: Denial[];

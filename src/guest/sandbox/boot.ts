@@ -1,5 +1,6 @@
 // The guest's entry inside QuickJS: it adds what that engine lacks, then takes messages from its thread.
-import type { ToGuest } from "../../engine/protocol.ts";
+import type { Start, ToGuest } from "../../engine/protocol.ts";
+import { loadWorkflowScript } from "../claude-workflow/layer.ts";
 import { connect } from "../host-calls.ts";
 import { consoleExtras, consoleMethods } from "../output.ts";
 import { fail, handled, type Main, paused, receive, rejected, stalled, start } from "../program.ts";
@@ -77,6 +78,11 @@ export function boot(native: Native): object {
     runIn(timer.scope, timer.run);
   };
 
+  const loadMain = ({ program, workflowScript }: Start): Main => {
+    const { script } = program as { script: string };
+    return workflowScript ? loadWorkflowScript(script, workflowScript.args, native.evaluate) : native.evaluate(script);
+  };
+
   followScopes();
   for (const [library, names] of Object.entries(LIBRARIES)) offerLibrary(names, () => native.load(library));
   type Callback = (...args: unknown[]) => void;
@@ -105,7 +111,7 @@ export function boot(native: Native): object {
       const message: ToGuest = parse(json);
       if (message.type === "timer") fire(message.id);
       else if (message.type !== "start") receive(message);
-      else start(message, () => native.evaluate((message.program as { script: string }).script));
+      else start(message, () => loadMain(message));
     },
     /** The thread calls this when no promise job is left. */
     drained(): void {

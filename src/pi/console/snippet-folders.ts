@@ -1,9 +1,10 @@
 import { realpathSync } from "node:fs";
-import { join } from "node:path";
+import { dirname, join, parse } from "node:path";
 import type { ExtensionContext } from "@mariozechner/pi-coding-agent";
 import type { AutocompleteItem } from "@mariozechner/pi-tui";
+import { foldersOf, type Roots } from "../../agent-files/folders.ts";
 import { messageOf } from "../../base/errors.ts";
-import { readJson, writeWhole } from "../../base/files.ts";
+import { readJson, typedPath, writeWhole } from "../../base/files.ts";
 import { PACKAGE_ROOT } from "../../package-root.ts";
 import { describeSnippet, findSnippets, type Shelf, type SnippetFile } from "../../snippets/discover.ts";
 import type { PiSession } from "../pi-session.ts";
@@ -14,7 +15,7 @@ const FLAGS = {
   "--resume": "Resume a run, by default the last console run",
   "--send": "Put $N into the model's context",
   "--save": "Keep the last run's code as a snippet",
-  "--trust": "Decide again whether this project's snippets may run",
+  "--trust": "Decide again whether this project's snippets, workflows and agent files may be used",
 };
 
 /** Kept apart from Pi's own file, where a yes would also let the project load extensions. */
@@ -35,6 +36,28 @@ export function projectShelf(ctx: ExtensionContext): Shelf {
   return { origin: "project", folder: join(ctx.cwd, release.projectFolder, "snippets") };
 }
 
+export function rootsOf({ core }: PiSession, { cwd }: ExtensionContext): Roots {
+  return { cwd, agentDir: dirname(core.places.snippets), projectFolder: release.projectFolder };
+}
+
+/** In the order in which they count. */
+function shelves(session: PiSession, ctx: ExtensionContext, origin: "project" | "user"): Shelf[] {
+  const workflows = foldersOf("workflows", rootsOf(session, ctx)).filter((folder) => folder.origin === origin);
+  return [
+    origin === "project" ? projectShelf(ctx) : { origin, folder: session.core.places.snippets },
+    ...workflows.map((folder) => ({ ...folder, onlyWorkflows: true })),
+  ];
+}
+
+/** The project's snippets and workflow scripts, trusted or not. */
+export function projectSnippets(session: PiSession, ctx: ExtensionContext): Map<string, SnippetFile> {
+  return findSnippets(shelves(session, ctx, "project"));
+}
+
+export function isProjectFile(session: PiSession, ctx: ExtensionContext, path: string): boolean {
+  return shelves(session, ctx, "project").some(({ folder }) => folder === dirname(path));
+}
+
 /** Undefined until somebody has really decided. */
 export function projectTrust(session: PiSession, ctx: ExtensionContext): boolean | undefined {
   return (
@@ -45,7 +68,7 @@ export function projectTrust(session: PiSession, ctx: ExtensionContext): boolean
 /** Dismissing the question decides nothing. */
 export async function askForTrust(session: PiSession, ctx: ExtensionContext): Promise<boolean | undefined> {
   const [no, yes] = ["No, ignore them", "Yes, trust them"];
-  const question = `Trust this project's snippets?\n${flat(projectShelf(ctx).folder)}\n\nThey run as you, with full access to this machine. The answer is remembered.`;
+  const question = `Trust this project's snippets?\n${flat(ctx.cwd)}\n\nThey run as you, with full access to this machine. The answer also covers the project's workflows and agent files, and is remembered.`;
   const answer = await ctx.ui.select(question, [no, yes]);
   if (answer === undefined) return undefined;
   const file = readTrust(session);
@@ -55,22 +78,32 @@ export async function askForTrust(session: PiSession, ctx: ExtensionContext): Pr
 }
 
 export function usableSnippets(session: PiSession, ctx: ExtensionContext): Map<string, SnippetFile> {
-  const project = projectShelf(ctx);
-  const trusted = findSnippets([project]).size > 0 && projectTrust(session, ctx);
+  const trusted = projectSnippets(session, ctx).size > 0 && projectTrust(session, ctx);
   return findSnippets([
-    ...(trusted ? [project] : []),
-    { origin: "user", folder: session.core.places.snippets },
+    ...(trusted ? shelves(session, ctx, "project") : []),
+    ...shelves(session, ctx, "user"),
     { origin: "bundled", folder: join(PACKAGE_ROOT, "snippets") },
   ]);
 }
 
-export function lookUp(files: Map<string, SnippetFile>, typed: string): SnippetFile | undefined {
-  const name = typed.replace(/\.[tj]s$/i, "");
-  return files.get(name) ?? [...files.values()].find((file) => file.name.toLowerCase() === name.toLowerCase());
+/** By its name, then by its file's name, and with `cwd` by its path. It only ever picks among `files`. */
+export function lookUp(files: Map<string, SnippetFile>, typed: string, cwd?: string): SnippetFile | undefined {
+  const name = typed.replace(/\.(ts|m?js)$/i, "");
+  const all = [...files.values()];
+  const isMeant = (text: string): boolean => text.toLowerCase() === name.toLowerCase();
+  return (
+    files.get(name) ??
+    all.find((file) => isMeant(file.name)) ??
+    all.find(({ path }) => isMeant(parse(path).name) || (cwd !== undefined && path === typedPath(cwd, typed)))
+  );
+}
+
+export function howToTrust(ctx: ExtensionContext): string {
+  return ctx.hasUI ? "To decide on that, type /cx --trust." : "To use them, start Pi with --approve.";
 }
 
 export function untrustedNote(ctx: ExtensionContext, what: string): string {
-  return `Not trusted, so ignored: ${what} in ${projectShelf(ctx).folder}. ${ctx.hasUI ? "Decide with /cx --trust" : "Pass --approve to use it"}.`;
+  return `Not trusted, so ignored: ${what} among this project's files. ${howToTrust(ctx)}`;
 }
 
 export function completeSnippets(session: PiSession, ctx: ExtensionContext, prefix: string): AutocompleteItem[] {
