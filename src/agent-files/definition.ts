@@ -81,7 +81,12 @@ export function refusedFile(path: string, { origin, dialect, prefix = "" }: Fold
 }
 
 /** Undefined for Markdown that is no agent file, such as a README. Never throws. */
-export function parseAgentFile(text: string, path: string, folder: Folder, parseYaml: ParseYaml): AgentType | undefined {
+export function parseAgentFile(
+  text: string,
+  path: string,
+  folder: Folder,
+  parseYaml: ParseYaml,
+): AgentType | undefined {
   const { fields: written, body } = splitMarkdown(text, parseYaml);
   if (!written && (body === "" || /^readme\b/i.test(basename(path)))) return undefined;
   if (text.includes("\0")) return refusedFile(path, folder, "it is not text. Save it as UTF-8.");

@@ -13,8 +13,7 @@ export function savedFile(session: PiSession, ctx: ExtensionContext, name: strin
   const files = usableSnippets(session, ctx);
   const file = lookUp(files, name, ctx.cwd);
   if (file) return file;
-  if (lookUp(projectSnippets(session, ctx), name, ctx.cwd))
-    throw new Error(untrustedNote(ctx, JSON.stringify(name)));
+  if (lookUp(projectSnippets(session, ctx), name, ctx.cwd)) throw new Error(untrustedNote(ctx, JSON.stringify(name)));
   const meant = nearest(name, [...files.keys()]);
   throw new Error(
     `There is no saved snippet or workflow "${name}". ${meant ? `Did you mean "${meant}"? ` : ""}api("agents") lists them.`,

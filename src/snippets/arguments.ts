@@ -25,6 +25,12 @@ export function splitArguments(line: string): string[] {
   return words;
 }
 
+/** What follows a word in a line, as it was typed. The word may stand in quotes. */
+export function textAfter(line: string, word: string): string {
+  const escaped = word.replace(/[^\w]/g, "\\$&");
+  return new RegExp(`(?:^|\\s)["'“‘]?${escaped}["'”’]?(?:\\s(.*))?$`, "s").exec(line)?.[1] ?? "";
+}
+
 /** A workflow script takes all that follows its name as one argument, since splitting would take the quotes out of JSON. */
 export function workflowArgument(text: string): string[] {
   const whole = text.trim();

@@ -73,7 +73,11 @@ export function readSnippetFile({ path }: Pick<SnippetFile, "path">): SnippetTex
   const { frontmatter, code } = splitFrontmatter(text.replace(/\r\n?/g, "\n"));
   const meta = readMeta(code);
   if (!meta) return { frontmatter, code, isWorkflow: false };
-  return { frontmatter: { ...frontmatter, description: frontmatter.description ?? meta.description }, code, isWorkflow: true };
+  return {
+    frontmatter: { ...frontmatter, description: frontmatter.description ?? meta.description },
+    code,
+    isWorkflow: true,
+  };
 }
 
 /** For lists, where one unreadable file must not hide the others. */

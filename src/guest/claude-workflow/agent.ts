@@ -24,9 +24,10 @@ const GATE_OUTPUT_CHARS = 4000;
 
 /** Resolves to the end of the command's output if it fails. */
 async function whyGateFails(command: string): Promise<string | undefined> {
-  const outcome = await call<{ exit_code?: number; output?: string }>("tool", { name: "bash", args: { command } }).catch(
-    (error) => ({ exit_code: 1, output: messageOf(error) }),
-  );
+  const outcome = await call<{ exit_code?: number; output?: string }>("tool", {
+    name: "bash",
+    args: { command },
+  }).catch((error) => ({ exit_code: 1, output: messageOf(error) }));
   return outcome.exit_code ? `\`${command}\` failed:\n${outcome.output?.slice(-GATE_OUTPUT_CHARS) ?? ""}` : undefined;
 }
 

@@ -1,40 +1,35 @@
 import { join } from "node:path";
 import type { ExtensionContext } from "@mariozechner/pi-coding-agent";
 import { writeWhole } from "../../base/files.ts";
-import { clipMiddle, fits, nearest, plural } from "../../base/text.ts";
-import { explainLine } from "../../compile/explain-error.ts";
-import { SourceError } from "../../compile/parse.ts";
+import { clipMiddle, fits, nearest } from "../../base/text.ts";
 import { LIMITS } from "../../config/limits.ts";
-import { splitArguments } from "../../snippets/arguments.ts";
-import { describeSnippet, findSnippets, readSnippetFile } from "../../snippets/discover.ts";
+import { splitArguments, textAfter, workflowArgument } from "../../snippets/arguments.ts";
+import { readSnippetFile } from "../../snippets/discover.ts";
 import { asksForHelp, helpText } from "../../snippets/help.ts";
-import { fillPlaceholders } from "../../snippets/placeholders.ts";
+import { sourceOf } from "../../snippets/source.ts";
 import { findRun } from "../../store/read-records.ts";
 import { SHARED_VALUE } from "../names.ts";
 import type { PiSession } from "../pi-session.ts";
 import { say } from "../say.ts";
 import { valueText } from "../views/console-block.ts";
 import { boundValues, history } from "./history.ts";
+import { listSaved } from "./list.ts";
 import { resumeRun } from "./resume.ts";
 import { runInConsole } from "./run.ts";
 import { save } from "./save.ts";
-import { askForTrust, lookUp, projectShelf, projectTrust, untrustedNote, usableSnippets } from "./snippet-folders.ts";
+import {
+  askForTrust,
+  lookUp,
+  projectSnippets,
+  projectTrust,
+  untrustedNote,
+  usableSnippets,
+} from "./snippet-folders.ts";
 
 const USAGE = "/cx [--bg] <name> [args… | --help], or --resume [runId], --send [N], --save <name>, --trust";
 
 function list(session: PiSession, ctx: ExtensionContext): string {
-  const files = [...usableSnippets(session, ctx).values()];
-  const sections = (["project", "user", "bundled"] as const).flatMap((origin) => {
-    const own = files.filter((file) => file.origin === origin).map((file) => ({ ...file, ...describeSnippet(file) }));
-    const calls = own.map(({ name, argumentHint }) => `${name} ${argumentHint ?? ""}`);
-    const column = Math.min(32, Math.max(...calls.map((call) => call.length)));
-    const lines = own.map(({ description }, index) =>
-      `  ${calls[index]?.padEnd(column)}  ${description ?? ""}`.trimEnd(),
-    );
-    return own[0] ? [`${origin}: ${join(own[0].path, "..")}`, ...lines] : [];
-  });
-  const hidden = files.some(({ origin }) => origin === "project") ? 0 : findSnippets([projectShelf(ctx)]).size;
-  return [...sections, ...(hidden > 0 ? [untrustedNote(ctx, plural(hidden, "snippet"))] : []), USAGE].join("\n");
+  return [...listSaved(session, ctx), USAGE].join("\n");
 }
 
 async function runSnippet(
@@ -45,7 +40,7 @@ async function runSnippet(
   typed: string,
   background: boolean,
 ): Promise<void> {
-  const inProject = lookUp(findSnippets([projectShelf(ctx)]), name);
+  const inProject = lookUp(projectSnippets(session, ctx), name);
   let trusted = inProject && projectTrust(session, ctx);
   const wantsHelp = asksForHelp(args);
   if (inProject && trusted === undefined && ctx.hasUI && !wantsHelp) {
@@ -61,21 +56,15 @@ async function runSnippet(
     throw new Error(`There is no snippet "${name}". ${meant ? `Did you mean ${meant}?` : "/cx lists them."}`);
   }
 
-  const { frontmatter, code } = readSnippetFile(file);
+  const text = readSnippetFile(file);
+  const { frontmatter } = text;
   if (wantsHelp) return say(session.pi, ctx, helpText(file, frontmatter));
   if (frontmatter.flaw) await say(session.pi, ctx, `${file.path}: ${frontmatter.flaw}`, "warning");
-  let filled: string;
-  try {
-    filled = code.length > LIMITS.snippetChars ? code : fillPlaceholders(code, args);
-  } catch (error) {
-    if (!(error instanceof SourceError)) throw error;
-    const { message, line, excerpt } = explainLine(error.message, error.line, code);
-    throw new Error(`${message}\nat ${file.path}, line ${line}:\n${excerpt}`);
-  }
+  const words = text.isWorkflow ? workflowArgument(textAfter(typed.slice("/cx".length), name)) : args;
   await runInConsole(session, ctx, {
     entry: "snippet",
     typed,
-    source: { code: filled, file: file.path, args },
+    source: sourceOf(text, file.path, words),
     timeoutMs: frontmatter.timeoutMs,
     background,
   });

@@ -38,7 +38,11 @@ export function listSaved(session: PiSession, ctx: ExtensionContext): string[] {
     .toSorted((a, b) => ORIGINS.indexOf(a.origin) - ORIGINS.indexOf(b.origin))
     .map((file): Row => {
       const { argumentHint = "", description = "" } = describeSnippet(file);
-      return { heading: `${file.origin}: ${dirname(file.path)}`, name: `${file.name} ${argumentHint}`, about: description };
+      return {
+        heading: `${file.origin}: ${dirname(file.path)}`,
+        name: `${file.name} ${argumentHint}`,
+        about: description,
+      };
     });
   const { types, hidden } = usableTypes(createHost(session, ctx).library);
   const agents = types.map(
@@ -54,5 +58,8 @@ export function listSaved(session: PiSession, ctx: ExtensionContext): string[] {
     ...(hiddenPrograms > 0 ? [plural(hiddenPrograms, "snippet or workflow", "snippets or workflows")] : []),
     ...(hidden > 0 ? [plural(hidden, "agent file")] : []),
   ];
-  return [...sections([...programs, ...agents]), ...(ignored.length > 0 ? [untrustedNote(ctx, ignored.join(" and "))] : [])];
+  return [
+    ...sections([...programs, ...agents]),
+    ...(ignored.length > 0 ? [untrustedNote(ctx, ignored.join(" and "))] : []),
+  ];
 }
