@@ -1,6 +1,7 @@
 import { dirname } from "node:path";
 import { parseCodemodeSource } from "@earendil-works/pi-codemode/source";
 import { unlessAborted } from "../base/abort.ts";
+import { oneLine } from "../base/text.ts";
 import type { RunServices } from "../children/child.ts";
 import { compile } from "../compile/compile.ts";
 import type { Compiled } from "../compile/compiled.ts";
@@ -53,6 +54,7 @@ export async function prepare(request: RunRequest, services: RunServices): Promi
   const { shape, timeoutMs, maxOutputTokens } = readSnippet(run.code);
   const bindings = request.bindings && pinBindings(run, request.bindings(), shape.free.keys());
   const workflowScript = shape.meta && { args: workflowArgs(run.args ?? []) };
+  if (shape.meta?.name && request.source && !request.label) run.label = oneLine(shape.meta.name, 80);
   const inConsole = services.calls.grant.by === "user" && !workflowScript;
   const thread = inConsole ? "console" : await engineFor(shape, services);
   run.engine = thread === "sandbox" ? "sandbox" : "node";

@@ -37,7 +37,7 @@ describe.each(HOSTS)("a user's own files on Pi %s", (host) => {
     pi.answer = ({ options }) => options.at(-1);
     model.child = ({ prompt }) => prompt;
     const said = await pi.command('/cx sweep {"in": "a  b"}');
-    expect(said.replace(/\n\s*/g, "")).toMatch(/^\[{"in": ?"a {2}b"},"{{1}}"\].*stood in.*haiku/);
+    expect(said.replace(/\n\s*/g, "")).toMatch(/^\[{"in": ?"a {2}b"},"\{\{1}}"\].*stood in.*haiku/);
     expect(model.requests[0].tools).toEqual(["bash", "edit", "find", "grep", "ls", "read", "write"]);
     const [{ runId, engine }] = await pi.entries("codemode-console");
     expect([engine, world.childRecord(`${runId}-1`).phase]).toEqual(["sandbox", "Look"]);

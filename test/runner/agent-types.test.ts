@@ -58,6 +58,17 @@ test("a refused or unknown type costs nothing, and a stage can have one", async 
   expect([ok, seen]).toEqual([true, Array(3).fill([1, []])]);
 });
 
+test("a file's worktree gives way to sharesTree, and passes no script's gate unseen", async () => {
+  const { pi, world, model } = await ownLibrary();
+  world.repository({ "a.txt": "" });
+  world.agentFile("agents/apart.md", agentFile("isolation: worktree"));
+  model.child = ({ turn }) => (turn === 0 ? { calls: [{ name: "write", args: { path: "made", content: "x" } }] } : "ok");
+  const { text } = await pi.run(script('return [await agent("p", { agentType: "apart", gate: "true" })]'));
+  expect([text, world.has("made")]).toEqual([expect.stringMatching(/was not run[\s\S]*not merged yet/), false]);
+  await pi.value('await runWorkflow({ name: "w", stages: [{ id: "s", prompt: "p", agentType: "apart", sharesTree: true }] })');
+  expect(world.has("made")).toBe(true);
+});
+
 test("a project's files need trust, and nothing of them reaches the model without it", async () => {
   const { pi, world, model } = await ownLibrary();
   world.write(".claude/agents/theirs.md", agentFile("description: SECRET"));

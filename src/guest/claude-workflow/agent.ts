@@ -1,6 +1,6 @@
 import { messageOf } from "../../base/errors.ts";
 import type { SpawnReply } from "../../engine/protocol.ts";
-import type { SpawnOptions, ThinkingLevel } from "../../snippet-api/types.ts";
+import type { SpawnOptions, SpawnResult, ThinkingLevel } from "../../snippet-api/types.ts";
 import { call } from "../host-calls.ts";
 import { print } from "../output.ts";
 import { currentScope } from "../scope.ts";
@@ -23,7 +23,9 @@ export interface AgentOptions {
 const GATE_OUTPUT_CHARS = 4000;
 
 /** Resolves to the end of the command's output if it fails. */
-async function whyGateFails(command: string): Promise<string | undefined> {
+async function whyGateFails(command: string, { patchPath }: SpawnResult): Promise<string | undefined> {
+  // An agent file can ask for a worktree too, and then the command would judge a tree without the child's changes.
+  if (patchPath) return `\`${command}\` was not run: the child's changes are in a patch, not in the project.`;
   const outcome = await call<{ exit_code?: number; output?: string }>("tool", {
     name: "bash",
     args: { command },
@@ -61,7 +63,7 @@ export class Agents {
     const { result, limited } = (await prepareChild(options, currentScope())({ script: { phase } })) as SpawnReply;
     this.outputTokens += result.usage.outputTokens;
     if (!result.ok && limited) throw new Error(result.error);
-    const objection = result.ok && gate ? await whyGateFails(gate) : undefined;
+    const objection = result.ok && gate ? await whyGateFails(gate, result) : undefined;
     if (objection)
       print({ type: "console", text: `agent(): ${options.agent ?? "a child"} became null, as its gate ${objection}` });
     if (options.agent) this.#labelled.set(options.agent, { runId: result.runId, objection });

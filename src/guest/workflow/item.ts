@@ -96,7 +96,9 @@ export async function runItem(
     ask: Pick<SpawnOptions, "prompt" | "from" | "files">,
     revision?: Revision,
   ): Promise<StageFailure | undefined> => {
-    const send = prepareChild({ ...options, ...ask, text: true }, scope);
+    // `sharesTree` is the stage's own option, so it wins over an agent file that asks for a worktree.
+    const inTree = sharesTree && options.agentType ? { worktree: false } : {};
+    const send = prepareChild({ ...options, ...ask, ...inTree, text: true }, scope);
     const more = { own: true, base: flow.ctx.cwd, revision };
     for (let left = retries ?? 0; ; left--) {
       const reply = refusal() ?? (await send({ ...more, opensItem: attempts === 0 }));
