@@ -62,10 +62,13 @@ test("a file's worktree gives way to sharesTree, and passes no script's gate uns
   const { pi, world, model } = await ownLibrary();
   world.repository({ "a.txt": "" });
   world.agentFile("agents/apart.md", agentFile("isolation: worktree"));
-  model.child = ({ turn }) => (turn === 0 ? { calls: [{ name: "write", args: { path: "made", content: "x" } }] } : "ok");
+  model.child = ({ turn }) =>
+    turn === 0 ? { calls: [{ name: "write", args: { path: "made", content: "x" } }] } : "ok";
   const { text } = await pi.run(script('return [await agent("p", { agentType: "apart", gate: "true" })]'));
   expect([text, world.has("made")]).toEqual([expect.stringMatching(/was not run[\s\S]*not merged yet/), false]);
-  await pi.value('await runWorkflow({ name: "w", stages: [{ id: "s", prompt: "p", agentType: "apart", sharesTree: true }] })');
+  await pi.value(
+    'await runWorkflow({ name: "w", stages: [{ id: "s", prompt: "p", agentType: "apart", sharesTree: true }] })',
+  );
   expect(world.has("made")).toBe(true);
 });
 
