@@ -105,20 +105,22 @@ export class AgentTypes {
   #model(alias: string): string | undefined {
     if (!this.#models.has(alias)) {
       const candidates = modelCandidates(alias, this.#services.host.library?.providers() ?? []);
-      this.#models.set(
-        alias,
-        candidates.find((name) => this.#isUsable(name)),
-      );
+      const [found] = candidates.flatMap((name) => this.#usable(name) ?? []);
+      // Pi's search ends on a variant such as OpenRouter's `:batch`, which nobody means by "sonnet".
+      const plain = found && !alias.includes(":") ? this.#usable(found.replace(/:[a-z]+$/, "")) : undefined;
+      this.#models.set(alias, plain ?? found);
     }
     return this.#models.get(alias);
   }
 
-  #isUsable(name: string): boolean {
+  /** The full name of the model that the session knows by this one, if the run may use it. */
+  #usable(name: string): string | undefined {
     try {
-      return mayUse(this.#services.host.models.chat(name), this.#services);
+      const model = this.#services.host.models.chat(name);
+      return mayUse(model, this.#services) ? model.name : undefined;
     } catch {
       // The session does not know it by this name. If no name works, the result says so.
-      return false;
+      return undefined;
     }
   }
 

@@ -1,5 +1,16 @@
-import type { Answer, AskName, CallName, ToHost } from "../engine/protocol.ts";
-import type { Scope } from "./scope.ts";
+import type { Answer, AskName, CallName, StageRef, ToHost } from "../engine/protocol.ts";
+import type { Usage } from "../snippet-api/types.ts";
+
+/** What a spawn inherits from the place it is made in: the snippet itself, or a workflow's stage. */
+export interface Scope {
+  parent?: Scope;
+  stage?: StageRef;
+  signal?: AbortSignal;
+  /** Adds up what is spawned here and below. */
+  usage?: Usage;
+  /** While a gate runs whose draft is in the tree: that draft. */
+  judges?: string;
+}
 
 /** What an engine gives the guest. */
 export interface Engine {

@@ -1,17 +1,7 @@
 import type { StageRef } from "../engine/protocol.ts";
-import type { Usage } from "../snippet-api/types.ts";
-import { engine } from "./host-calls.ts";
+import { engine, type Scope } from "./host-calls.ts";
 
-/** What a spawn inherits from the place it is made in: the snippet itself, or a workflow's stage. */
-export interface Scope {
-  parent?: Scope;
-  stage?: StageRef;
-  signal?: AbortSignal;
-  /** Adds up what is spawned here and below. */
-  usage?: Usage;
-  /** While a gate runs whose draft is in the tree: that draft. */
-  judges?: string;
-}
+export type { Scope };
 
 /** The `sharesTree` stages that hold the working tree now. */
 export const treeHolders = new Set<Scope>();

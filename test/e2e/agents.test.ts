@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { sharedPi } from "../support/suite.ts";
-import { fixture, HOSTS, write } from "../support/world.ts";
+import { fixture, HOSTS, readJson, write } from "../support/world.ts";
 
 const AUDITOR =
   "---\ndescription: Use when: in doubt\ntools: Read, Glob, mcp__calc__*\nmodel: sonnet\nskills: style\n---\nYou audit.";
@@ -16,6 +16,10 @@ describe.each(HOSTS)("a user's own files on Pi %s", (host) => {
     world.agentFile("mcp.json", {
       mcpServers: { calc: { command: process.execPath, args: [fixture("mcp-server.mjs")] } },
     });
+    const models = readJson(join(world.agentDir, "models.json"));
+    const { models: ofClaude } = models.providers.claude;
+    ofClaude.splice(0, 1, ...["sonnet-4", "sonnet-4:batch"].map((id) => ({ ...ofClaude[0], id })));
+    world.agentFile("models.json", models);
     world.write("AGENTS.md", "Project rules.");
     world.write(".claude/agents/local.md", "---\ndescription: Ours\n---\nYou are local.");
     world.write(".claude/workflows/sweep.js", SWEEP);
@@ -26,7 +30,7 @@ describe.each(HOSTS)("a user's own files on Pi %s", (host) => {
     const { pi, model } = it;
     const result = await pi.value('await spawn({ prompt: "p", agentType: "auditor", text: true })');
     const fromServer = host === "0.73" ? [] : ["mcp__calc__add", "mcp__calc__fail", "mcp__calc__shout_back"];
-    expect(result).toMatchObject({ ok: true, model: "claude/sonnet" });
+    expect(result).toMatchObject({ ok: true, model: "claude/sonnet-4" });
     expect(model.requests[0].tools).toEqual(["find", ...fromServer, "read"]);
     expect(model.requests[0].system).toMatch(/Project rules\.\s+You audit\.[\s\S]*Use tabs\.$/);
   });

@@ -171,7 +171,7 @@ describe("a workflow script", () => {
     ["1.10", "1.10"],
     ['[WIP] don\'t  "merge"', '[WIP] don\'t  "merge"'],
   ])("typed with %j gets %j", (typed, value) => {
-    expect(workflowArgs(workflowArgument(textAfter(` "my job" ${typed}`, "my job")))).toEqual(value);
+    expect(workflowArgs(workflowArgument(textAfter(` --bg "my job" ${typed}`, "my job")))).toEqual(value);
   });
 
   test("gets any JSON value as it was typed, or as a model gave it", () => {
