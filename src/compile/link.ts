@@ -1,4 +1,3 @@
-import { readFileSync } from "node:fs";
 import { mkdtemp, readFile, realpath, rm } from "node:fs/promises";
 import { isBuiltin } from "node:module";
 import { tmpdir } from "node:os";
@@ -6,6 +5,7 @@ import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { bundleRequire } from "bundle-require";
 import type { Plugin } from "esbuild";
+import { readText } from "../base/files.ts";
 import { PROGRAM_FILE } from "../engine/protocol.ts";
 import { PACKAGE_ROOT } from "../package-root.ts";
 import { type Compiled, compileError } from "./compiled.ts";
@@ -53,7 +53,7 @@ export async function link(shape: Shape, directory: string): Promise<Compiled> {
       cwd: directory,
       format: "esm",
       notExternal: [/^/],
-      readFile: (path) => (path === entry ? source : readFileSync(path, "utf8").replace(/^\uFEFF?#!/, "//")),
+      readFile: (path) => (path === entry ? source : (readText(path) ?? "").replace(/^#!/, "//")),
       getOutputFile: () => file,
       preserveTemporaryFile: true,
       // Only the snippet's thread may load the bundle, so bundle-require is kept from doing so here.

@@ -7,6 +7,8 @@ import type { ToolParams } from "./description.ts";
 import { createHost } from "./host.ts";
 import type { PiSession } from "./pi-session.ts";
 import { followProgress } from "./progress.ts";
+import { release } from "./release/chosen.ts";
+import { findSaved } from "./saved.ts";
 import type { ToolDetails } from "./views/tool-row.ts";
 
 const LIVE_LOG_LINES = 10;
@@ -52,11 +54,6 @@ export function detailsOf({
   };
 }
 
-/** Pi 0.73 cannot be kept from exiting after `pi -p`, so there a run has to stay in the foreground. */
-function canReportLater(ctx: ExtensionContext): boolean {
-  return ctx.hasUI || "executeTool" in ctx;
-}
-
 /** Never resolves for a run that cannot start, since the model had better hear of that at once. */
 function whenInBackground({ started, state, on }: RunHandle): Promise<undefined> {
   return new Promise((resolve) => {
@@ -71,18 +68,28 @@ export async function executeTool(
   session: PiSession,
   ctx: ExtensionContext,
   callId: string,
-  { code, label, timeoutMs, resume, background }: ToolParams,
+  { code, label, timeoutMs, resume, background, name, args }: ToolParams,
   signal: AbortSignal | undefined,
   onUpdate: AgentToolUpdateCallback<ToolDetails> | undefined,
 ): Promise<AgentToolResult<ToolDetails>> {
-  if (code === undefined && resume === undefined)
-    throw new Error("Give code, or resume with the id of an earlier run.");
+  if (code === undefined && resume === undefined && name === undefined)
+    throw new Error("Give code, the name of a saved program, or resume with the id of an earlier run.");
+  if (code !== undefined && name !== undefined) throw new Error("Give code or name, not both.");
+  if (args !== undefined && name === undefined) throw new Error("args go with name. Write the values into your code.");
   if (timeoutMs !== undefined && !(timeoutMs > 0))
     throw new Error("timeoutMs must be a positive number of milliseconds.");
   const parent = { id: callId, ctx, open: true };
-  const source = code === undefined ? undefined : { code };
+  const saved = name === undefined ? undefined : await findSaved(session, ctx, name, args);
   const run = session.core.start(
-    { entry: "tool", source, label, timeoutMs, resume, signal, background: background && canReportLater(ctx) },
+    {
+      entry: "tool",
+      source: code === undefined ? saved?.source : { code },
+      label: label ?? name,
+      timeoutMs: timeoutMs ?? saved?.timeoutMs,
+      resume,
+      signal,
+      background: background && (ctx.hasUI || release.waitsForBackground),
+    },
     createHost(session, ctx, parent),
   );
   followProgress(

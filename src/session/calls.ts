@@ -106,7 +106,7 @@ export class Calls {
       case "merge":
         return this.#merge(call.args as MergeCall, signal);
       case "discover":
-        return answerLookup(this.#tools.offered, method as DiscoveryGlobal, args, signal);
+        return answerLookup(this.#tools.offered, method as DiscoveryGlobal, args, signal, services.host);
       case "models":
         return this.#models.answer(this.#tools, method, args, signal);
       case "fleet":

@@ -52,4 +52,15 @@ describe.each(HOSTS)("a user's own files on Pi %s", (host) => {
     expect(await pi.command(`/cx --resume ${runId}`)).toContain("Not trusted");
     expect(model.requests).toHaveLength(1);
   });
+
+  test("the model runs a saved program by its name, but not an untrusted project's", async () => {
+    const { pi, world } = it;
+    write(join(world.home, ".claude/workflows/echo.js"), 'export const meta = { name: "echo" };\nreturn args.n + 1');
+    world.agentFile("codemode/trust.json", { version: 1, projects: {} });
+    expect(await pi.value(undefined, { name: "echo", args: '{"n": 41}' })).toBe(42);
+    const refusal = async (params) => (await pi.run(undefined, params)).text;
+    expect(await refusal({ name: "sweep" })).toContain("Not trusted");
+    expect(await refusal({ name: "ecko" })).toContain('Did you mean "echo"?');
+    expect(await refusal({ name: "echo", code: "1" })).toContain("not both");
+  });
 });

@@ -20,7 +20,7 @@ const RESULTS = {
   "README.md": [/^\[{"file":"a.ts","bugs":\["x","x"\]}\]/],
   "docs/api.md": [/^npm\n/, /^\["fine","fine"\]/, /^fine\n/, /^fine\n/, /^fine\n/],
   "docs/resume.md": [/^\["fine"\]/],
-  "docs/worktrees.md": [/^{"ok":false,"applied":\[{.*"made.txt".*"conflicts":\[{.*same lines/],
+  "docs/worktrees.md": [/^{"ok":false,"applied":\[{.*"made.txt".*"conflicts":\[{.*already exists/],
   "docs/workflows.md": [/^\["fine","fine"\]/, /^fine[\s\S]*4 succeeded/, /^{"ok":true,"verdict"[\s\S]*3 succeeded/],
   "docs/console.md": [/^fine\n$/],
   "docs/fleet.md": [/"failed":\[\]/],

@@ -1,8 +1,8 @@
 import { writeFileSync } from "node:fs";
 import { describe, expect, onTestFinished, test } from "vitest";
+import { messageOf } from "../../src/base/errors.ts";
 import { Fleet } from "../../src/fleet/fleet.ts";
 import { patchState } from "../../src/fleet/patch-state.ts";
-import { messageOf } from "../../src/base/errors.ts";
 import { mergeForUser } from "../../src/pi/fleet/operations.ts";
 import { FleetView } from "../../src/pi/fleet/view.ts";
 import { noUsage } from "../../src/snippet-api/usage.ts";

@@ -14,7 +14,7 @@ const LAYERS = [
   ["ports"],
   ["engine"],
   ["guest", "compile"],
-  ["agent"],
+  ["agent", "agent-files"],
   ["store"],
   ["state"],
   ["budget"],

@@ -1,20 +1,20 @@
 import { existsSync } from "node:fs";
-import { basename, dirname } from "node:path";
+import { basename } from "node:path";
 import type { ExtensionContext } from "@mariozechner/pi-coding-agent";
 import { readSnippetFile } from "../../snippets/discover.ts";
-import { fillPlaceholders } from "../../snippets/placeholders.ts";
+import { sourceOf } from "../../snippets/source.ts";
 import type { RunRecord } from "../../store/records.ts";
 import { TOOL_NAME } from "../names.ts";
 import type { PiSession } from "../pi-session.ts";
 import { say } from "../say.ts";
 import { type ConsoleRequest, runInConsole } from "./run.ts";
-import { projectShelf, projectTrust, untrustedNote } from "./snippet-folders.ts";
+import { isProjectFile, projectTrust, untrustedNote } from "./snippet-folders.ts";
 
 /** The snippet's file as it is now, so that a mistake in it can be mended before resuming. Undefined if it is gone. */
 function readAgain({ file, args = [], stdin }: RunRecord): Pick<ConsoleRequest, "source" | "timeoutMs"> | undefined {
   if (!file || !existsSync(file)) return undefined;
-  const { frontmatter, code } = readSnippetFile({ name: "", path: file, origin: "user" });
-  return { source: { code: fillPlaceholders(code, args), file, args, stdin }, timeoutMs: frontmatter.timeoutMs };
+  const text = readSnippetFile({ path: file });
+  return { source: { ...sourceOf(text, file, args), stdin }, timeoutMs: text.frontmatter.timeoutMs };
 }
 
 /** The result of a model's run is the model's to read, so the model is asked to resume that. */
@@ -25,7 +25,7 @@ export async function resumeRun(
   background = false,
 ): Promise<void> {
   const { id, entry, file } = run;
-  if (entry !== "tool" && file && dirname(file) === projectShelf(ctx).folder && !projectTrust(session, ctx))
+  if (entry !== "tool" && file && isProjectFile(session, ctx, file) && !projectTrust(session, ctx))
     throw new Error(untrustedNote(ctx, basename(file)));
   if (run.effects)
     await say(

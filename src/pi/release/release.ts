@@ -54,6 +54,8 @@ export interface RouteRequest {
 export interface Release {
   projectFolder: string;
   hasDecisionModels: boolean;
+  /** Whether `pi -p` can be kept from exiting until a background run has reported. */
+  waitsForBackground: boolean;
   modeOf(ctx: ExtensionContext): ExtensionContext["mode"];
   settings(pi: ExtensionAPI, cwd: string): SettingsManager;
   /** Registers what the tool and the console need. It may add to `startup.tool`. */

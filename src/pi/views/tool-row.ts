@@ -33,7 +33,10 @@ export function drawCall(
   theme: Theme,
   hasResult = false,
 ): Component {
-  const about = [params?.label, params?.resume && `resume ${params.resume}`].filter(Boolean).map(flat).join(" · ");
+  const about = [params?.label ?? params?.name, params?.resume && `resume ${params.resume}`]
+    .filter(Boolean)
+    .map(flat)
+    .join(" · ");
   const source = sourceOf(params);
   // Without a label, the code's first line says which call this is.
   const title = about || (hasResult ? flat(source.trimStart().slice(0, 400).split("\n")[0]) : "");
