@@ -6,6 +6,20 @@ import { RUN_MARK } from "./channel.ts";
 
 const run = promisify(execFile);
 
+/** The runs whose shell commands may have left jobs behind. Looking for them is too slow to do after every run. */
+const runsWithJobs = new Set<string>();
+
+/** The `NAME=value` by which `killJobs` finds a command's background jobs. */
+export function markJobs(runId: string): string {
+  runsWithJobs.add(runId);
+  return `${RUN_MARK}=${runId}`;
+}
+
+/** Resolves to whether any job was still running. Windows cannot show a process's environment, so there they live on. */
+export async function killJobs(runId: string): Promise<boolean> {
+  return runsWithJobs.delete(runId) && process.platform !== "win32" && killMarked(runId);
+}
+
 async function markedProcesses(mark: string): Promise<number[]> {
   if (process.platform !== "linux") {
     const { stdout } = await run("ps", ["-axEww", "-o", "pid=,command="], { maxBuffer: 2 ** 28 });
@@ -35,10 +49,14 @@ export async function killSubprocesses(runId: string, pids: number[]): Promise<v
     );
     return;
   }
+  await killMarked(runId);
+}
+
+async function killMarked(runId: string): Promise<boolean> {
   // A process may fork between the look and the kill.
   for (let round = 0; round < 5; round++) {
     const marked = await markedProcesses(`${RUN_MARK}=${runId}`);
-    if (marked.length === 0) return;
+    if (marked.length === 0) return round > 0;
     for (const pid of marked) {
       try {
         process.kill(pid, "SIGKILL");
@@ -47,4 +65,5 @@ export async function killSubprocesses(runId: string, pids: number[]): Promise<v
       }
     }
   }
+  return true;
 }

@@ -1,4 +1,5 @@
 import type { Start, Thrown, ToGuest } from "../engine/protocol.ts";
+import { takeUncheckedCommands } from "./command-result.ts";
 import { installGlobals, liveValues } from "./globals.ts";
 import { callsInFlight, engine, isCallError, isOpen, setOpen, settle, tell } from "./host-calls.ts";
 import { describeThrown, jsonForm } from "./json-form.ts";
@@ -25,12 +26,13 @@ function finish(end: { value: unknown } | { error: Thrown }): void {
   if (!isOpen()) return;
   const writes = takeWrites();
   const ignored = [...unhandled.values()].filter(isCallError).map((error) => (error as Error).message);
-  if ("error" in end) tell({ type: "done", error: end.error, writes: [], ignored });
-  else if (end.value === undefined) tell({ type: "done", writes, ignored });
-  else {
-    if (current?.bindings) liveValues.set(current.runId, end.value);
-    tell({ type: "done", json: jsonForm(end.value), writes, ignored });
-  }
+  const value = "value" in end ? end.value : undefined;
+  if (value !== undefined && current?.bindings) liveValues.set(current.runId, value);
+  // Returning a command's result shows its exit code, so the value is read first.
+  const json = value === undefined ? undefined : jsonForm(value);
+  const uncheckedCommands = takeUncheckedCommands();
+  if ("error" in end) tell({ type: "done", error: end.error, writes: [], ignored, uncheckedCommands });
+  else tell({ type: "done", json, writes, ignored, uncheckedCommands });
   setOpen(false);
 }
 
@@ -65,6 +67,7 @@ export function start(message: Start, loadMain: () => Main | Promise<Main>): voi
   current = message;
   unhandled.clear();
   takeWrites();
+  takeUncheckedCommands();
   resetOutput();
   resetScopes();
   setOpen(true);

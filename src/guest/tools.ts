@@ -1,5 +1,6 @@
 import { comparableName, toCodemodeIdentifier } from "@earendil-works/pi-codemode/names";
 import type { ToolNames } from "../engine/protocol.ts";
+import { asCommandResult } from "./command-result.ts";
 import { ask, call } from "./host-calls.ts";
 
 type Caller = (...args: unknown[]) => Promise<unknown>;
@@ -26,7 +27,7 @@ function isUnder(path: string[], prefix: string[]): boolean {
 }
 
 function caller(name: string): Caller {
-  return (args) => call("tool", { name, args });
+  return (args) => call("tool", { name, args }).then((value) => asCommandResult(value, args));
 }
 
 export function createTools(): object {

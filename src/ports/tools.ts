@@ -46,6 +46,10 @@ export interface Caller {
   copy?: Copy;
   /** A child's name, for dialogs. */
   label?: string;
+  /** The result goes to code, so it has to be whole, in a fixed order, and free of notices meant for a model. */
+  wantsData?: boolean;
+  /** Gives the `NAME=value` that a command exports so that its background jobs end with the run. */
+  markJobs?(): string;
   /** For a path in a worktree, the path that it is a copy of. Any other path stays as it is. */
   originOf(path: string): string;
   /** Called when the call has a question for the user. What it returns is called with the answer. Neither may throw. */

@@ -1,6 +1,6 @@
 import { messageOf } from "../base/errors.ts";
 import { LIMITS } from "../config/limits.ts";
-import { killSubprocesses } from "../engine/kill-subprocesses.ts";
+import { killJobs, killSubprocesses } from "../engine/kill-subprocesses.ts";
 import type { Answer, CallName, Done, OutputItem, Start, ToHost } from "../engine/protocol.ts";
 import type { Thread } from "../engine/thread.ts";
 import type { ThreadKind, ThreadPool } from "../engine/thread-pool.ts";
@@ -61,10 +61,12 @@ export class Execution {
   async close(): Promise<void> {
     const { threads, thread, state } = this.#setup;
     await threads.release(thread, this.#thread);
-    if (this.#pids) {
-      await killSubprocesses(this.#runId, this.#pids).catch((error) =>
-        state.note("reap", `The snippet's subprocesses may still run: ${messageOf(error)}`),
-      );
+    try {
+      if (await killJobs(this.#runId))
+        state.note("jobs", "Jobs that a command left in the background were ended with the run.");
+      if (this.#pids) await killSubprocesses(this.#runId, this.#pids);
+    } catch (error) {
+      state.note("reap", `The snippet's subprocesses may still run: ${messageOf(error)}`);
     }
     await Promise.all([...this.#inFlight.values()].map(({ settled }) => settled));
   }

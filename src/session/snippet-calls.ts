@@ -1,7 +1,18 @@
 import type { RunServices } from "../children/child.ts";
 import { keyOf } from "../children/plan.ts";
+import type { Tool } from "../ports.ts";
 import { Scope } from "../reuse/history.ts";
 import type { SnippetTools } from "../tools/snippet-tools.ts";
+import { describeCall } from "../tools/tool-calls.ts";
+
+/** Why a call's value may not be what the snippet takes it for. */
+function caveatOf({ name, kind }: Tool, args: unknown, value: unknown): string | undefined {
+  if (kind === "shell" && (value as { truncated?: unknown } | null)?.truncated === true)
+    return `The snippet got only a part of the output of ${describeCall(name, args)}`;
+  if (kind === "search" && typeof value === "string" && /^\.git\/./m.test(value))
+    return `Some hits of ${describeCall(name, args)} are inside .git. Give it a path, or use glob().`;
+  return undefined;
+}
 
 /** A snippet's own tool calls, as a resume has to know them: it makes them again, and what they change is the run's own doing. */
 export class SnippetCalls {
@@ -19,12 +30,17 @@ export class SnippetCalls {
     const { changes } = history;
     // A name that is no tool's is turned down, and audited, by the call itself.
     const tool = await this.#tools.offered.find(name, signal).catch(() => undefined);
-    if (tool?.readOnly) return this.#tools.call(name, args, signal);
+    const call = async (): Promise<unknown> => {
+      const value = await this.#tools.call(name, args, signal);
+      const caveat = tool && caveatOf(tool, args, value);
+      if (caveat) state.note(tool.kind, caveat);
+      return value;
+    };
+    if (tool?.readOnly) return call();
     const { effects = [], cwd } = state.run;
     if (tool && !effects.includes(tool.name)) state.update({ effects: [...effects, tool.name] });
     const key = keyOf([name, args]);
     const by = `call ${key} ${this.#made.take(key).occurrence}`;
-    const call = (): Promise<unknown> => this.#tools.call(name, args, signal);
     try {
       // Before the first child, no work can have read anything.
       if (!tool || tool.kind === "other" || state.children.length === 0) return await call();

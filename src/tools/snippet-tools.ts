@@ -1,31 +1,26 @@
-import { comparableName } from "@earendil-works/pi-codemode/names";
 import { messageOf } from "../base/errors.ts";
 import { Slots } from "../base/slots.ts";
-import { reached } from "../budget/budget.ts";
 import type { Config } from "../config/settings.ts";
 import { type Tool, type ToolOutcome, textOf } from "../ports.ts";
+import type { RunState } from "../state/run-state.ts";
+import { CallLimits } from "./call-limits.ts";
 import type { OfferedTools } from "./offered.ts";
 import type { ToolCalls } from "./tool-calls.ts";
-
-const DEFAULT_CALL_LIMITS = { classify: 2000 };
 
 /** A snippet's own tool calls: the config's limits on them, and the value that each gives. */
 export class SnippetTools {
   readonly offered: OfferedTools;
+  readonly state: RunState;
   readonly #calls: ToolCalls;
   readonly #slots: Slots;
-  readonly #maxCalls: number;
-  readonly #limits: Map<string, number>;
-  readonly #counts = new Map<string, number>();
-  #made = 0;
+  readonly #limits: CallLimits;
 
   constructor(offered: OfferedTools, calls: ToolCalls, config: Config) {
     this.offered = offered;
+    this.state = calls.state;
     this.#calls = calls;
     this.#slots = new Slots(config.maxToolConcurrency);
-    this.#maxCalls = config.maxToolCalls;
-    const limits = Object.entries({ ...DEFAULT_CALL_LIMITS, ...config.toolCallLimits });
-    this.#limits = new Map(limits.map(([name, limit]) => [comparableName(name), limit]));
+    this.#limits = new CallLimits(config, calls.grant.toolbox);
   }
 
   /** Answers `tools.<name>(args)`. Rejects if the call is refused, or fails without a structured result. */
@@ -33,14 +28,14 @@ export class SnippetTools {
     let tool: Tool;
     try {
       tool = typeof wanted === "string" ? await this.offered.find(wanted, signal) : wanted;
-      this.#count(tool.name);
+      this.#limits.count(tool.name);
     } catch (error) {
       this.#calls.refuse(typeof wanted === "string" ? wanted : wanted.name, args, messageOf(error));
       throw error;
     }
     // A cancelled call goes on without a slot, to be turned down and audited.
     const admitted = await this.#slots.take(signal);
-    const outcome = await this.#calls.call(tool, args, this.#calls.caller(signal));
+    const outcome = await this.#calls.call(tool, args, { ...this.#calls.caller(signal), wantsData: true });
     if (admitted) this.#slots.give();
     return valueOfCall(tool, outcome);
   }
@@ -50,16 +45,6 @@ export class SnippetTools {
     const error = `tools.${name} does not exist. ${this.offered.whyMissing(name)}`;
     this.#calls.refuse(name, undefined, error);
     return error;
-  }
-
-  #count(name: string): void {
-    const key = comparableName(name);
-    const made = this.#counts.get(key) ?? 0;
-    const limit = this.#limits.get(key);
-    if (limit !== undefined && made >= limit) throw new Error(reached(`toolCallLimits.${name}`, limit));
-    if (this.#made >= this.#maxCalls) throw new Error(reached("maxToolCalls", this.#maxCalls));
-    this.#made++;
-    this.#counts.set(key, made + 1);
   }
 }
 

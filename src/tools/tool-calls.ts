@@ -3,6 +3,7 @@ import { messageOf } from "../base/errors.ts";
 import { movedPath, sha256 } from "../base/files.ts";
 import { clip, oneLine } from "../base/text.ts";
 import type { Budget } from "../budget/budget.ts";
+import { markJobs } from "../engine/kill-subprocesses.ts";
 import { type Caller, type Copy, failedCall, type Shown, type Tool, type ToolOutcome, textOf } from "../ports.ts";
 import type { Denial } from "../snippet-api/types.ts";
 import type { RunState } from "../state/run-state.ts";
@@ -28,20 +29,20 @@ export function describeCall(tool: string, args: unknown): string {
 /** Every tool call of a run passes here, whoever makes it, and leaves its line in the audit log. */
 export class ToolCalls {
   readonly grant: Grant;
+  readonly state: RunState;
   /** The run's worktrees. */
   readonly copies = new Set<Copy>();
-  readonly #state: RunState;
   readonly #audit: Audit;
   readonly #budget: Budget;
 
   constructor(grant: Grant, state: RunState, audit: Audit, budget: Budget) {
     this.grant = grant;
-    this.#state = state;
+    this.state = state;
     this.#audit = audit;
     this.#budget = budget;
   }
 
-  caller(signal: AbortSignal, child?: ChildRecord, cwd = this.#state.run.cwd, copy?: Copy): RunCaller {
+  caller(signal: AbortSignal, child?: ChildRecord, cwd = this.state.run.cwd, copy?: Copy): RunCaller {
     return {
       signal,
       cwd,
@@ -49,7 +50,8 @@ export class ToolCalls {
       child,
       label: child?.label,
       originOf: (path) => [...this.copies].flatMap((each) => movedPath(path, each.path, each.of) ?? [])[0] ?? path,
-      onAsk: () => this.#state.ask(child),
+      markJobs: () => markJobs(this.state.run.id),
+      onAsk: () => this.state.ask(child),
     };
   }
 
@@ -69,7 +71,7 @@ export class ToolCalls {
       refused = true;
     }
     if (outcome.usage) this.#budget.charge(outcome.usage);
-    if (outcome.denied) this.#state.deny(denialOf(tool.name, args, textOf(outcome.content)), child);
+    if (outcome.denied) this.state.deny(denialOf(tool.name, args, textOf(outcome.content)), child);
     const durationMs = Math.round((performance.now() - started) * 100) / 100;
     const failure = signal.aborted ? "cancelled" : refused ? "refused" : "error";
     const result =

@@ -96,5 +96,5 @@ export async function screenHits(
     const lines = "versions" in shown ? (shown.versions[0] ?? "").split("\n") : [];
     kept.push(...lines.map((text, index) => `${leads[index] ?? leads.at(-1)}${text}`));
   }
-  return [...kept, ...notices].join("\n") || "No matches found";
+  return [...kept, ...notices].join("\n");
 }

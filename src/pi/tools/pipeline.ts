@@ -10,7 +10,10 @@ import { usageOf } from "../models/chat.ts";
 import { release } from "../release/chosen.ts";
 import type { Guards, HookedResult } from "./guards.ts";
 import { kindOf, type SessionTool } from "./inventory.ts";
+import { SHELL_NOTICE } from "./notices.ts";
 import { type Args, placeCall, spelledForSession } from "./paths.ts";
+import { commandResultOf, mayStartJob, withJobsMarked, withWholeOutput } from "./shell.ts";
+import { mayBeCut, uncut } from "./uncut.ts";
 
 export interface PipelineSetup {
   pi: ExtensionAPI;
@@ -34,16 +37,16 @@ export function checkArguments(tool: AgentTool, given: unknown): Args {
 }
 
 /** Pi 0.73 gives no structured results, and a redactor drops them. A snippet gets the same shapes all the same. */
-function structuredOf({ info, builtin }: SessionTool, { structuredContent, content, isError }: HookedResult): unknown {
+function structuredOf({ info, builtin }: SessionTool, result: HookedResult): unknown {
+  const { structuredContent, content } = result;
   if (structuredContent !== undefined || !builtin) return structuredContent;
-  const text = textOf(content);
   const image = info.name === "read" && content.find(({ type }) => type === "image");
-  if (image) return { ...image, note: text };
-  if (kindOf(info.name) !== "shell") return undefined;
-  const status = isError ? /\s*Command exited with code (\d+)$/.exec(text) : undefined;
-  if (isError && !status) return undefined;
-  const output = text.slice(0, status?.index).replace(/^\(no output\)$/, "");
-  return { output, truncated: /\[Showing .*Full output: /.test(output), exit_code: Number(status?.[1] ?? 0) };
+  if (image) return { ...image, note: textOf(content) };
+  return kindOf(info.name) === "shell" ? commandResultOf(result) : undefined;
+}
+
+function isPisBash({ info, builtin }: SessionTool): boolean {
+  return builtin && info.name === "bash";
 }
 
 function toOutcome(tool: SessionTool, result: HookedResult): ToolOutcome {
@@ -75,10 +78,16 @@ export class Pipeline {
     } catch (error) {
       return failedCall(messageOf(error));
     }
+    const { name } = agentTool;
+    if (caller.wantsData && tool.builtin && mayBeCut(name, args, caller.cwd))
+      return this.#direct(tool, uncut(agentTool, caller.cwd), args, caller);
     // Pi's documented way also shows the call in its events and in the session, so it is taken wherever it is enough.
     const ctx = nesting();
     const isPlain =
-      !tool.added && caller.cwd === sessionCwd && !spelledForSession(agentTool.name, args, caller, sessionCwd);
+      !tool.added &&
+      caller.cwd === sessionCwd &&
+      !spelledForSession(name, args, caller, sessionCwd) &&
+      !(isPisBash(tool) && mayStartJob(args));
     return ctx && isPlain ? this.#nested(ctx, tool, given, caller) : this.#direct(tool, agentTool, args, caller);
   }
 
@@ -92,7 +101,8 @@ export class Pipeline {
     if (durationMs === undefined) return { content, isError, denied: !caller.signal.aborted };
     // Pi adds a nested call's usage to the result of the call around it, unless that has returned meanwhile.
     if (!nesting()) this.#addUsage(tool, result);
-    return { ...toOutcome(tool, { ...result, content, isError }), usage: result.usage && usageOf(result.usage) };
+    const outcome = await this.#conclude(tool, args as Args, { ...result, content, isError }, caller);
+    return { ...outcome, usage: result.usage && usageOf(result.usage) };
   }
 
   async #direct(tool: SessionTool, agentTool: AgentTool, args: Args, caller: Caller): Promise<ToolOutcome> {
@@ -103,10 +113,11 @@ export class Pipeline {
     if (refusal !== undefined) return { ...failedCall(refusal), denied: true };
 
     const placed = placeCall(agentTool.name, call.input, caller, !tool.builtin && cwd !== sessionCwd);
+    const marked = isPisBash(tool) ? withJobsMarked(placed, caller) : placed;
     const ctx = withFields(release.toolContext(hooks.runner, call.toolCallId, signal), { cwd, signal });
     const execute = (): Promise<AgentToolResult<unknown>> =>
       dialogs.during(caller, async () =>
-        Reflect.apply(agentTool.execute, agentTool, [call.toolCallId, placed, signal, undefined, ctx]),
+        Reflect.apply(agentTool.execute, agentTool, [call.toolCallId, marked, signal, undefined, ctx]),
       );
     const result: Partial<AgentToolResult<unknown>> = await (agentTool.executionMode === "sequential"
       ? this.#sequential.run(signal, execute)
@@ -115,7 +126,20 @@ export class Pipeline {
     this.#addUsage(tool, result);
     const { content = [], details, structuredContent, isError = false, usage } = result;
     const redacted = await guards.after(call, { content, details, structuredContent, isError }, caller);
-    return { ...toOutcome(tool, redacted), usage: usage && usageOf(usage) };
+    return { ...(await this.#conclude(tool, call.input, redacted, caller)), usage: usage && usageOf(usage) };
+  }
+
+  /** Code gets all of a command's output. The redactors have seen only a part of it, so they are shown the whole. */
+  async #conclude(tool: SessionTool, args: Args, result: HookedResult, caller: Caller): Promise<ToolOutcome> {
+    const { guards } = this.#setup;
+    const { name } = tool.info;
+    if (!caller.wantsData || kindOf(name) !== "shell") return toOutcome(tool, result);
+    const whole = await withWholeOutput(result);
+    const outcome = toOutcome(tool, whole ? await guards.after(guards.newCall(name, args), whole, caller) : result);
+    // A plain string has nowhere to say that it is cut.
+    return outcome.structured === undefined && !outcome.isError && SHELL_NOTICE.test(textOf(outcome.content))
+      ? failedCall(`The command succeeded, but this session's ${name} cut its output. Make it print less.`)
+      : outcome;
   }
 
   #addUsage({ info }: SessionTool, { usage }: Partial<AgentToolResult<unknown>>): void {

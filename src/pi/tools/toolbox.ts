@@ -20,6 +20,7 @@ import { screenHits, showAsRead } from "./as-read.ts";
 import { Guards } from "./guards.ts";
 import { Inventory, kindOf, type SessionTool } from "./inventory.ts";
 import { askForNode } from "./node-question.ts";
+import { hitsOf, readAsData, searchAsData } from "./notices.ts";
 import { type Args, placeCall, targetOf } from "./paths.ts";
 import { checkArguments, Pipeline } from "./pipeline.ts";
 
@@ -76,6 +77,7 @@ export class PiToolbox implements Toolbox {
         guidelines: info.promptGuidelines,
         namespace: info.namespace,
         target: (args, cwd) => targetOf(name, args, cwd),
+        hitsOf: kind === "search" ? hitsOf : undefined,
         call: (args, caller) => this.#call(name, args, caller),
         whyDenied: (args, caller) => this.#whyDenied(name, args, caller),
       };
@@ -96,7 +98,7 @@ export class PiToolbox implements Toolbox {
 
   showAsRead(path: string, versions: string[], caller: Caller): Promise<Shown> {
     const read = this.#inventory.now().get("read");
-    const fromSession = { ...caller, cwd: this.#cwd, copy: undefined };
+    const fromSession = { ...caller, cwd: this.#cwd, copy: undefined, wantsData: false };
     const spelled = this.#spell(caller.originOf(path));
     const readPage =
       read && !read.builtin
@@ -145,13 +147,17 @@ export class PiToolbox implements Toolbox {
   async #call(name: string, args: unknown, caller: Caller): Promise<ToolOutcome> {
     const tool = this.#inventory.now().get(name);
     if (!tool) return { ...failedCall(`${name} is no longer active in this session.`), denied: true };
-    const outcome = await this.#pipeline.call(tool, args, this.#originalIfSame(tool, args, caller));
+    const call = (given: unknown): Promise<ToolOutcome> =>
+      this.#pipeline.call(tool, given, this.#originalIfSame(tool, given, caller));
+    if (caller.wantsData && kindOf(name) === "read") return readAsData(args as Args, call);
+    if (caller.wantsData && kindOf(name) === "search" && !tool.builtin) return searchAsData(name, args as Args, call);
+    const outcome = await call(args);
     if (name !== "grep" || !tool.added || outcome.isError || !this.hasGuards()) return outcome;
     const searched = targetOf(name, placeCall(name, args as Args, caller, false), caller.cwd) as string;
     const text = await screenHits(textOf(outcome.content), searched, (path, hits) =>
       this.showAsRead(path, hits, caller),
     );
-    return { ...outcome, content: [{ type: "text", text }] };
+    return { ...outcome, content: [{ type: "text", text: text || (caller.wantsData ? "" : "No matches found") }] };
   }
 
   /** An extension's `read` guards the project's paths and knows nothing of a worktree's, so it gets the original where that is the same. */
