@@ -3,42 +3,44 @@ import { isApplied } from "../../git/merge.ts";
 import { costText, tokensText } from "../../snippet-api/usage-text.ts";
 import type { ChildRecord } from "../../store/records.ts";
 import type { Report } from "../run-request.ts";
+import { NAMED, type Names, namesAmong } from "./child-names.ts";
+import { resumeAdvice } from "./resume-advice.ts";
 
-const NAMED = 8;
 const CAUSES = 5;
 
-function names(children: ChildRecord[], most = NAMED): string {
-  const shown = children.slice(0, most).map(({ label }) => JSON.stringify(oneLine(label, 50)));
-  return shown.join(", ") + (children.length > most ? ` and ${children.length - most} more` : "");
-}
-
-function causes(failed: ChildRecord[]): string[] {
+function causes(failed: ChildRecord[], names: Names): string[] {
   const groups = new Map<string, ChildRecord[]>();
   for (const child of failed) {
     // Request ids and token counts differ where the cause does not.
     const key = `${child.kind} ${child.error?.slice(0, 200).replace(/\b(?![45]\d\d\b)[\w-]*\d[\w-]*/g, "#")}`;
     if (!groups.get(key)?.push(child)) groups.set(key, [child]);
   }
-  const lines = [...groups.values()]
-    .sort((a, b) => b.length - a.length)
+  const largest = [...groups.values()].sort((a, b) => b.length - a.length);
+  const lines = largest
+    .slice(0, CAUSES)
     .map((group) => `${group.length} ${group[0]?.kind} (${names(group, 2)}): ${oneLine(group[0]?.error ?? "", 240)}`);
-  return lines.length > CAUSES
-    ? [...lines.slice(0, CAUSES), `And ${plural(lines.length - CAUSES, "other cause")}.`]
+  const others = largest.slice(CAUSES);
+  return others.length > 0
+    ? [...lines, `And ${plural(others.length, "other cause")}, for ${names(others.flat(), 2)}.`]
     : lines;
 }
 
-function denials({ run, children, denied }: Report): string[] {
+function denials({ run, children, denied }: Report, names: Names): string[] {
   const all = [
-    ...denied.map((denial) => ({ who: "the snippet", denial })),
-    ...children.flatMap((child) => (child.denied ?? []).map((denial) => ({ who: names([child]), denial }))),
+    ...denied.map((denial) => ({ child: undefined, denial })),
+    ...children.flatMap((child) => (child.denied ?? []).map((denial) => ({ child, denial }))),
   ];
-  const lines = all.slice(0, CAUSES).map(({ who, denial }) => `Denied to ${who}: ${denial.call} (${denial.reason})`);
+  const lines = all
+    .slice(0, CAUSES)
+    .map(
+      ({ child, denial }) => `Denied to ${child ? names([child]) : "the snippet"}: ${denial.call} (${denial.reason})`,
+    );
   const more = (run.deniedCalls ?? 0) - lines.length;
   return more > 0 ? [...lines, `And ${plural(more, "other denied call")}.`] : lines;
 }
 
 /** What may make a successful child's answer less than it seems, and why finished work was done again. */
-function caveats(done: ChildRecord[]): string[] {
+function caveats(done: ChildRecord[], names: Names): string[] {
   const about = (words: string, applies: (child: ChildRecord) => unknown): string[] => {
     const some = done.filter(applies);
     return some.length > 0 ? [`${words}: ${names(some, 4)}.`] : [];
@@ -71,18 +73,16 @@ function waitingPatches(children: ChildRecord[]): string[] {
   ];
 }
 
-function repeats({ run: { effects } }: Report): string {
-  return effects ? ` That runs the snippet again, and so repeats its own calls of ${effects.join(", ")}.` : "";
-}
-
 /** What became of a run's children, whatever the snippet made of it. `howToResume` is given the run's id. */
 export function summarize(report: Report, howToResume: (id: string) => string): string[] {
-  const { run, children, abandoned, journalError } = report;
+  const { run, children, abandoned } = report;
+  const names = namesAmong(children);
   const lines = report.notes.map((note) => `Note: ${note}`);
-  lines.push(...denials(report));
+  lines.push(...denials(report, names));
   const stages = run.stages.filter(({ status, kind }) => status !== "completed" && kind !== "skipped");
   for (const { id, kind, error = "" } of stages.slice(0, CAUSES))
     lines.push(`Stage ${JSON.stringify(oneLine(id, 60))} ${kind}: ${oneLine(error, 200)}`);
+  if (stages.length > CAUSES) lines.push(`And ${plural(stages.length - CAUSES, "other stage")} that failed.`);
   if (stages.some(({ kind }) => kind === "gate_failed"))
     lines.push("Rejected drafts replay too: before resuming, raise maxGateAttempts or change the prompt or the gate.");
   const spent = `${tokensText(run.usage)}, ${costText(run.usage)}`;
@@ -94,15 +94,7 @@ export function summarize(report: Report, howToResume: (id: string) => string): 
   if (abandoned.length > 0)
     lines.push(`Still running when the snippet returned, so stopped: ${names(abandoned)}. Use await on each spawn.`);
   if (report.error && done.length > 0) lines.push(`Finished: ${names(done)}.`);
-  lines.push(...caveats(done), ...waitingPatches(children));
-  if (journalError)
-    lines.push(`This run cannot be resumed: its files could not be written (${oneLine(journalError, 200)}).`);
-  else if (run.limited)
-    lines.push(
-      `The run hit a limit on spending. Only if the user wants it to go on, ${howToResume(run.id)}.${repeats(report)}`,
-    );
-  else if (report.error || failed.length + stages.length > 0)
-    lines.push(`To keep the finished children and run only the rest, ${howToResume(run.id)}.${repeats(report)}`);
+  lines.push(...caveats(done, names), ...waitingPatches(children), ...resumeAdvice(report, howToResume));
 
   const free = (["replayed", "cached"] as const).flatMap((how) => {
     const count = done.filter((child) => child[how]).length;
@@ -111,7 +103,9 @@ export function summarize(report: Report, howToResume: (id: string) => string): 
   const hindered = done.filter((child) => child.denied).length;
   if (hindered > 0) free.push(`${hindered} with denied calls`);
   const succeeded = `${done.length} succeeded${free.length > 0 ? ` (${free.join(", ")})` : ""}`;
-  return [...lines, ...causes(failed), `Children: ${succeeded}, ${failed.length} failed; ${spent}.`];
+  const notStarted = run.stages.reduce((sum, stage) => sum + (stage.notStarted ?? 0), 0);
+  const rest = `${failed.length} failed${notStarted > 0 ? `, ${notStarted} never started` : ""}`;
+  return [...lines, ...causes(failed, names), `Children: ${succeeded}, ${rest}; ${spent}.`];
 }
 
 export function errorText({ error, run }: Report): string {

@@ -6,8 +6,10 @@ import { LIMITS } from "../../config/limits.ts";
 import type { Content } from "../../ports.ts";
 import type { Report } from "../run-request.ts";
 import { errorText, summarize } from "./closing-lines.ts";
+import { pageable } from "./pageable.ts";
 
 const CHARS_PER_TOKEN = 4;
+const CUT = "\n[… cut …]\n";
 
 export interface ModelResult {
   content: Content[];
@@ -66,19 +68,15 @@ export function resultForModel(report: Report): ModelResult {
   let text = whole;
   let fullOutputPath: string | undefined;
   if (asked === undefined ? !fits(whole, LIMITS.resultBytes) : whole.length > asked) {
-    const { path, words } = keep(join(folder, "output.txt"), whole);
-    const mark = `\n[… cut. The whole output (${Buffer.byteLength(whole)} bytes) ${path ? "is " : ""}${words} …]\n`;
-    const bytes = asked === undefined ? LIMITS.resultBytes : asked + Buffer.byteLength(mark);
+    const file = pageable(whole);
+    const { path, words } = keep(join(folder, "output.txt"), file.text);
+    const where = `${path ? "is " : ""}${words}${path && file.broken ? " with its longest lines broken up" : ""}`;
+    const notice = `[This result is cut in the middle. The whole output (${Buffer.byteLength(whole)} bytes) ${where}]\n`;
+    const room = LIMITS.resultBytes - Buffer.byteLength(notice);
     // However much was printed, the error keeps room for its message and line.
-    const failure = error
-      ? clipMiddle(failureOf(report), output ? LIMITS.resultBytes / 2 : LIMITS.resultBytes, mark)
-      : "";
-    text = [
-      output && clipMiddle(output, asked === undefined ? bytes - Buffer.byteLength(failure) : bytes, mark),
-      failure,
-    ]
-      .filter(Boolean)
-      .join("\n\n");
+    const failure = error ? clipMiddle(failureOf(report), output ? room / 2 : room) : "";
+    const bytes = asked === undefined ? room - Buffer.byteLength(failure) : asked + Buffer.byteLength(CUT);
+    text = notice + [output && clipMiddle(output, bytes, CUT), failure].filter(Boolean).join("\n\n");
     fullOutputPath = path;
   }
 
