@@ -17,7 +17,7 @@ import { type Limits, sendWithRetries, type Wait } from "./retry.ts";
 import { callsOf, lastTurn, type Transcript, toolResult, unansweredCalls, userMessage } from "./transcript.ts";
 
 export const ANSWER_TOOL = "submit_answer";
-const DEFAULT_MAX_TURNS = 200;
+export const DEFAULT_MAX_TURNS = 200;
 /** How long a cancelled request gets to report what it has used. */
 const STOP_GRACE_MS = 1500;
 const NOT_YET = "Not recorded: deal with the failed call or the new message first, then answer again.";
@@ -25,7 +25,7 @@ const LAST_TURN =
   "This is your last turn. Give your answer now, with no further tool calls, and say what you could not finish.";
 
 /** Without it, a child that has to fill in a schema could only make up an answer. */
-const GIVE_UP: ToolSpec = {
+export const GIVE_UP: ToolSpec = {
   name: "give_up",
   description: "Call this in place of an answer if you cannot do the task.",
   parameters: { type: "object", properties: { reason: { type: "string" } }, required: ["reason"] },
@@ -186,7 +186,8 @@ class Loop {
     const { contract, mayGiveUp } = this.#ask;
     const { inbox = [] } = this.#io;
     const calls = callsOf(message);
-    const givenUp = contract && mayGiveUp && calls.find(({ name }) => name === GIVE_UP.name);
+    const givenUp =
+      contract && mayGiveUp && unansweredCalls(this.#transcript.messages).find(({ name }) => name === GIVE_UP.name);
     if (givenUp) {
       const reason = (givenUp.arguments as { reason?: unknown } | undefined)?.reason ?? "it gave no reason";
       throw new Halt({ kind: "empty", error: `The child could not do the task: ${reason}`, final: true });

@@ -9,6 +9,7 @@ import { requestName, type Scope, type Work } from "../reuse/history.ts";
 import { digestOf } from "../reuse/rule.ts";
 import type { SpawnSuccess } from "../snippet-api/types.ts";
 import { runIdOf } from "../store/read-records.ts";
+import type { AfterQueue } from "../workflows/tree-lock.ts";
 import type { AttachedFiles } from "./attached-files.ts";
 import type { Child, RunServices } from "./child.ts";
 import type { ChildSlots } from "./child-slots.ts";
@@ -36,10 +37,12 @@ export class Answer {
   readonly #plan: Plan;
   readonly #setup: AnswerSetup;
   readonly #services: RunServices;
+  readonly #afterQueue: AfterQueue;
   readonly #key: string;
   readonly #taken: { scope: Scope; occurrence: number; release(): void }[];
 
-  constructor(child: Child, plan: Plan, setup: AnswerSetup) {
+  constructor(child: Child, plan: Plan, setup: AnswerSetup, afterQueue: AfterQueue) {
+    this.#afterQueue = afterQueue;
     this.#child = child;
     this.#plan = plan;
     this.#setup = setup;
@@ -149,10 +152,13 @@ export class Answer {
     };
     const { model, leave } = promptCache.join(plan.model, first);
     try {
-      return await this.#setup.slots.run(state.run.id, controller.signal, () => {
-        stopWatching();
-        return this.#fromModel(model, opening, cacheAt);
-      });
+      return await this.#afterQueue(
+        (inTurn) => this.#setup.slots.run(state.run.id, controller.signal, inTurn),
+        () => {
+          stopWatching();
+          return this.#fromModel(model, opening, cacheAt);
+        },
+      );
     } finally {
       stopWatching();
       leave();
@@ -200,7 +206,7 @@ export class Answer {
       messages,
       repository: record.repository,
     });
-    if (cacheAt && !child.steered) this.#keep(cacheAt, reply.result);
+    if (cacheAt && !child.steered && !reply.result.outOfTurns) this.#keep(cacheAt, reply.result);
     return reply;
   }
 

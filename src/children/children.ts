@@ -110,10 +110,10 @@ export class Children {
 
     let reply: SpawnReply;
     try {
-      reply = await tree.withShare(stage, signal, async () => {
+      reply = await tree.withShare(stage, signal, async (afterQueue) => {
         const plan = await this.#planner.plan(call, signal);
         record.model = plan.model.name;
-        return new Answer(child, plan, this.#answering).get();
+        return new Answer(child, plan, this.#answering, afterQueue).get();
       });
     } catch (error) {
       const failure = failureOf(error, signal);
@@ -122,6 +122,7 @@ export class Children {
       reply = conclude(state, record, { ...failure, text: "" }, history.changes.now());
     }
     if (draft && record.patchPath) state.updateChild(draft, { superseded: true });
+    if (record.continues && record.patchPath) this.earlier.supersede(record.continues);
     this.#active.delete(record.runId);
     state.emit({ type: "child_end", child: record });
     return reply;

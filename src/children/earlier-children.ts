@@ -1,9 +1,11 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
+import { messageOf } from "../base/errors.ts";
 import { type Conversation, ConversationWriter, readConversation } from "../store/conversations.ts";
 import { CHILD_ID } from "../store/paths.ts";
 import { readChild, readRun, runIdOf } from "../store/read-records.ts";
 import { type ChildRecord, isSettled } from "../store/records.ts";
+import { saveChild } from "../store/save-child.ts";
 import type { RunServices } from "./child.ts";
 
 export const PARENT = "parent";
@@ -65,6 +67,17 @@ export class EarlierChildren {
   patch(id: string): string | undefined {
     const path = join(this.#services.places.patches, `${id}.patch`);
     return existsSync(path) ? path : undefined;
+  }
+
+  /** Notes that another child's patch holds all of this one's, which then no longer waits for the user. */
+  supersede(id: string): void {
+    const { places, state } = this.#services;
+    try {
+      const child = readChild(places, id);
+      if (child?.patchPath) saveChild(places, { ...child, superseded: true });
+    } catch (error) {
+      state.note("superseded", `The old patch of child ${id} is still listed as waiting: ${messageOf(error)}`);
+    }
   }
 
   #shared(id: string): Conversation | undefined {

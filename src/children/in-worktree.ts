@@ -17,7 +17,7 @@ export async function inWorktree<T extends { ending: Ending }>(
 ): Promise<T> {
   const runsCommands = tools.some(({ kind }) => kind === "shell");
   const tree = runsCommands ? await history.changes.scan(setup.cwd) : undefined;
-  const copied = tree === undefined ? undefined : { at: history.changes.now(), tree };
+  const copied = { at: history.changes.now(), tree };
   const worktree = await openWorktree(places, {
     childId: record.runId,
     cwd: setup.cwd,

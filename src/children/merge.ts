@@ -1,4 +1,5 @@
 import { join } from "node:path";
+import { messageOf } from "../base/errors.ts";
 import { clipMiddle } from "../base/text.ts";
 import { applyPatch } from "../git/merge.ts";
 import type { Caller } from "../ports.ts";
@@ -21,7 +22,7 @@ export interface MergeSetup {
   check?(): Promise<string | undefined>;
 }
 
-/** Applies children's patches to the user's tree, in order. The caller holds the lock on the tree. Throws if the check cannot be run. */
+/** Applies children's patches to the user's tree, in order. The caller holds the lock on the tree. Throws if the check cannot be run at all. */
 export async function mergePatches(children: ChildRecord[], setup: MergeSetup): Promise<MergeResult> {
   const { grant, caller } = setup;
   const merged: MergeResult = { ok: true, applied: [], conflicts: [] };
@@ -63,6 +64,11 @@ export async function mergePatches(children: ChildRecord[], setup: MergeSetup): 
     else merged.conflicts.push({ ...about, cause: result.cause });
     caller.signal.throwIfAborted();
   }
-  const checkOutput = failsAlready ? await check() : undefined;
-  return { ...merged, ok: merged.conflicts.length === 0 && checkOutput === undefined, checkOutput };
+  try {
+    const checkOutput = failsAlready ? await check() : undefined;
+    return { ...merged, ok: merged.conflicts.length === 0 && checkOutput === undefined, checkOutput };
+  } catch (error) {
+    // The patches are in by now, and the caller has to hear of that.
+    return { ...merged, ok: false, error: messageOf(error) };
+  }
 }

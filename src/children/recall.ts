@@ -1,7 +1,8 @@
 // Finds what earlier children have done for a request: all of it, some turns of it, or nothing. reuse/rule.ts says what still holds.
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { callsOf, toolResult, unansweredCalls } from "../agent/transcript.ts";
+import { DEFAULT_MAX_TURNS, GIVE_UP } from "../agent/loop.ts";
+import { callsOf, toolResult, unansweredCalls, userMessage } from "../agent/transcript.ts";
 import { unlessAborted } from "../base/abort.ts";
 import type { AssistantMessage, ToolResultMessage } from "../ports.ts";
 import type { Work } from "../reuse/history.ts";
@@ -12,8 +13,11 @@ import { readChild } from "../store/read-records.ts";
 import { describeCall } from "../tools/tool-calls.ts";
 import type { Child, RunServices } from "./child.ts";
 import type { EarlierChildren } from "./earlier-children.ts";
-import { type Opening, OUTCOME_UNKNOWN } from "./opening.ts";
+import { type Entry, type Opening, OUTCOME_UNKNOWN } from "./opening.ts";
 import type { Plan } from "./plan.ts";
+
+const MORE_TURNS = "You have been given more turns. Finish the task, and then give your whole answer again.";
+const TRY_AGAIN = "Not done. Time has passed, and what stood in your way may be gone. Try again.";
 
 export type Recalled = { work: Work; opening?: Opening };
 
@@ -67,7 +71,7 @@ export class Recall {
     const { setup, tools } = this.#plan;
     const conversation = this.#earlier.conversation(work.child);
     const { changedFiles = [], repository = "" } = (setup.worktree && readChild(places, work.child)) || {};
-    const ownFiles = changedFiles.map((file) => join(repository, file));
+    const ownFiles = setup.worktree ? changedFiles.map((file) => join(repository, file)) : undefined;
     const caller = calls.caller(controller.signal, record, setup.cwd);
     const isUsable = conversation && !conversation.rebuilt && conversation.messages.length > conversation.askedAt;
     this.#examined.set(
@@ -79,9 +83,11 @@ export class Recall {
     return this.#examined.get(work);
   }
 
-  #question(endedAt: number, isDiscarded?: Question["isDiscarded"]): Question {
+  #question(work: Work, endedAt: number, isDiscarded?: Question["isDiscarded"]): Question {
+    const { history } = this.#services;
     return {
-      changes: this.#services.history.changes,
+      changes: history.changes,
+      standingOf: (write) => history.standingOf(write, work.child),
       cwd: this.#plan.setup.cwd,
       askedAt: this.#child.askedAt,
       endedAt,
@@ -92,7 +98,8 @@ export class Recall {
   async #holds(work: Work): Promise<boolean> {
     const { done } = work;
     if (!done || (done.result.patchPath && !existsSync(done.result.patchPath))) return false;
-    const question = this.#question(done.at);
+    if (this.#hasMoreTurns(work)) return false;
+    const question = this.#question(work, done.at);
     if (work.unchecked) return isNotSuperseded(question) && passesSchema(this.#child, done.result);
     const found = this.#examine(work);
     if (!found || found.conversation.messages.length !== done.messages) return false;
@@ -101,6 +108,22 @@ export class Recall {
     if (stale === undefined) return passesSchema(this.#child, done.result);
     this.#child.record.outdated = describe(found.conversation, stale);
     return false;
+  }
+
+  /** Whether the work was cut off by `maxTurns`, and that is higher now. */
+  #hasMoreTurns(work: Work): boolean {
+    const { messages = [], askedAt } = (work.done?.result.outOfTurns && this.#examine(work)?.conversation) || {};
+    const turns = messages.slice(askedAt).filter(({ role }) => role === "assistant").length;
+    return turns > 0 && turns < (this.#plan.options.maxTurns ?? DEFAULT_MAX_TURNS);
+  }
+
+  /** What a child that stopped of its own accord is told, so that it goes on. */
+  #encouragement(work: Work, { messages }: Conversation): Entry[] {
+    if (this.#hasMoreTurns(work)) return [{ message: userMessage(MORE_TURNS) }];
+    const open = unansweredCalls(messages);
+    return open.some(({ name }) => name === GIVE_UP.name)
+      ? open.map((call) => ({ message: toolResult(call, TRY_AGAIN, true) }))
+      : [];
   }
 
   /** Keeps the turns before the first result that no longer holds. That result's call is then made again. */
@@ -112,7 +135,7 @@ export class Recall {
     const { messages, evidence, askedAt, begun } = conversation;
     const { history, places } = this.#services;
     const endedAt = latest(evidence);
-    let stale = await examination.stale(this.#question(endedAt), messages.length);
+    let stale = await examination.stale(this.#question(work, endedAt), messages.length);
     const whole: Opening = {
       parent: { conversation, length: messages.length },
       added: [],
@@ -142,7 +165,7 @@ export class Recall {
     if (stale.length > 0 && patch) return undefined;
 
     const line = history.lineOf(work.child);
-    let opening = whole;
+    let opening = { ...whole, added: this.#encouragement(work, conversation) };
     for (let first = stale[0]; first !== undefined; first = stale[0]) {
       if (first === askedAt) return undefined;
       const length = turnOf(conversation, first) + 1;
@@ -156,7 +179,7 @@ export class Recall {
       };
       // What the child wrote in the turns that go is no longer its own doing, and may outdate an earlier turn.
       const keptUntil = latest([...evidence.slice(0, length), ...kept.map((index) => evidence[index] ?? [])]);
-      const question = this.#question(endedAt, ({ by, at }) => line.includes(by) && at > keptUntil);
+      const question = this.#question(work, endedAt, ({ by, at }) => line.includes(by) && at > keptUntil);
       const again = await examination.stale(question, length + results.length);
       const isSettled = again.every((index) => stale.includes(index));
       stale = isSettled ? [] : [...new Set([...again, ...stale])].sort((a, b) => a - b);

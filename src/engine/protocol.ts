@@ -168,7 +168,7 @@ export type WorkflowCall =
   | { step: "hold"; stage: StageRef; cwd: string }
   | { step: "items"; stage: StageRef; count: number }
   | { step: "gate"; stage: StageRef; passed: boolean; feedback?: string }
-  | { step: "end"; stage: StageRef; outcome: { ok: boolean; kind?: string; error?: string } }
+  | { step: "end"; stage: StageRef; outcome: { ok: boolean; kind?: string; error?: string; items?: { ok: boolean }[] } }
   | { step: "close"; workflow: string };
 
 /** Stands for a function, which JSON would silently drop. */

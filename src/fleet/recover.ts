@@ -6,6 +6,7 @@ import { recoverWorktrees } from "../git/worktree.ts";
 import { type Places, RUN_FILES, WORKFLOW_ID } from "../store/paths.ts";
 import { readChild } from "../store/read-records.ts";
 import { type ChildRecord, isSettled, type RunRecord, type Status } from "../store/records.ts";
+import { saveChild } from "../store/save-child.ts";
 
 // Settles what a dead process left open. Callers have checked that it is dead.
 
@@ -13,10 +14,6 @@ const DIED = "Its Pi process ended, or could not write, before the outcome was s
 
 function abort(record: { status: Status; endedAt?: number; error?: string }, endedAt: number | undefined): void {
   if (!isSettled(record)) Object.assign(record, { status: "aborted", endedAt, error: DIED });
-}
-
-function saveChild(places: Places, child: ChildRecord): void {
-  writeWhole(join(places.children, `${child.runId}.json`), JSON.stringify(child));
 }
 
 export function recoverChild(places: Places, child: ChildRecord): void {

@@ -23,7 +23,7 @@ export const PARAMETERS = {
   properties: {
     code: { type: "string" },
     label: { type: "string" },
-    timeoutMs: { type: "number", description: "Default 600000" },
+    timeoutMs: { type: "number", description: "Default 1800000" },
     resume: { type: "string", description: "A run's id: finished subagents replay free. code is optional" },
     background: { type: "boolean", description: "Gives the run's id now; the result arrives later by itself" },
     name: { type: "string", description: "A saved snippet or workflow, instead of code" },

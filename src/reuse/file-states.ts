@@ -1,7 +1,7 @@
 // A file's state is a digest of its content, and a tree's state is made of its files' states.
-import { readFileSync, statSync } from "node:fs";
+import { lstatSync, readFileSync, readlinkSync, realpathSync } from "node:fs";
 import { readdir } from "node:fs/promises";
-import { join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { hasCode } from "../base/errors.ts";
 import { sha256 } from "../base/files.ts";
 import { listFiles } from "../git/git.ts";
@@ -20,7 +20,8 @@ export class FileStates {
 
   of(path: string): string {
     try {
-      const stats = statSync(path, { throwIfNoEntry: false });
+      const stats = lstatSync(path, { throwIfNoEntry: false });
+      if (stats?.isSymbolicLink()) return `link ${readlinkSync(path)}`;
       if (!stats?.isFile()) return stats ? "no file" : ABSENT;
       const { size, mtimeMs, ctimeMs, ino } = stats;
       if (size > HASHED_BYTES) return `${size}@${mtimeMs}`;
@@ -37,6 +38,16 @@ export class FileStates {
   }
 }
 
+/** The one name under which a file's state is kept, whichever links lead to it. It need not exist. */
+export function realPath(path: string): string {
+  try {
+    return realpathSync.native(path);
+  } catch {
+    // Whatever keeps the file from being reached shows in its state.
+    return dirname(path) === path ? path : join(realPath(dirname(path)), basename(path));
+  }
+}
+
 /** A file's part in a tree's state. Parts are combined with exclusive or, so that one can be swapped without the others. */
 export function partOfTree(path: string, state: string): bigint {
   return state === ABSENT ? 0n : BigInt(`0x${sha256(`${path}\0${state}`).slice(0, 24)}`);
@@ -44,10 +55,11 @@ export function partOfTree(path: string, state: string): bigint {
 
 /** The files of the project around `cwd`, without ignored ones. Undefined if there are too many to tell. */
 export async function listProject(cwd: string): Promise<string[] | undefined> {
-  const listed = await listFiles(cwd);
+  // Git may refuse a repository, such as one of another owner. Walking the folder then only counts more files.
+  const listed = await listFiles(cwd).catch((): undefined => undefined);
   if (listed) return listed;
   const files: string[] = [];
-  const folders = [cwd];
+  const folders = [realPath(cwd)];
   for (const folder of folders) {
     const entries = await readdir(folder, { withFileTypes: true }).catch((error) => {
       if (!hasCode(error, "ENOENT", "EACCES", "EPERM")) throw error;

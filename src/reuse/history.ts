@@ -11,13 +11,15 @@ import {
   readJournal,
   type Snapshot,
   type Version1Line,
+  type Write,
 } from "../store/journal.ts";
 import { isGoing } from "../store/owner.ts";
 import { type Places, RUN_FILES } from "../store/paths.ts";
 import { readRun } from "../store/read-records.ts";
-import { isSettled } from "../store/records.ts";
+import { isSettled, type RunRecord } from "../store/records.ts";
 import type { FileStates } from "./file-states.ts";
 import { OwnChanges } from "./own-changes.ts";
+import type { Standing } from "./rule.ts";
 
 /** What one child has done for a request, in this run or an earlier one. */
 export interface Work {
@@ -61,6 +63,12 @@ export function requestName(scope: string, key: string, occurrence: number): str
   return `${scope} ${key} ${occurrence}`;
 }
 
+/** The console is outside the model's context, so the model may not get at its code or its answers by resuming. */
+export function refuseUsersRun(asker: RunRecord, earlier: RunRecord | undefined): void {
+  if (asker.entry === "tool" && earlier && earlier.entry !== "tool")
+    throw new Error(`Run ${earlier.id} is the user's, who can resume it with /cx --resume ${earlier.id}.`);
+}
+
 /** The journals of a run and of every run that it shares work with, read into memory. */
 export class History {
   readonly changes: OwnChanges;
@@ -75,6 +83,8 @@ export class History {
   readonly #works = new Map<string, Work>();
   readonly #claims = new Map<string, { child: string; at: number }[]>();
   readonly #revisions = new Map<string, { child: string; feedback: string }>();
+  /** The earlier runs: the times of their writes, the children whose work they used, and whether their code was this run's. */
+  readonly #earlier: { writes: Set<number>; used: Set<string>; sameCode: boolean }[] = [];
   readonly #values = new Map<string, Value[]>();
 
   constructor(places: Places, state: RunState, journal: Journal, states: FileStates, leftOut: () => string[]) {
@@ -92,6 +102,7 @@ export class History {
   async join(first: string): Promise<void> {
     const { id } = this.#state.run;
     if (this.#loaded.has(first)) return;
+    refuseUsersRun(this.#state.run, readRun(this.#places, first));
     await this.#state.flush();
     appendToJournal(journalPath(this.#places, first), [{ type: "relative", run: id }]);
     this.record({ type: "relative", run: first });
@@ -106,6 +117,16 @@ export class History {
       for (const relative of relatives.includes(id) ? relatives.slice(0, relatives.indexOf(id)) : relatives)
         pending.add(relative);
       await this.#takeIn(lines, run);
+      const own = lines.filter((line) => "type" in line);
+      this.#earlier.push({
+        writes: new Set(own.flatMap((line) => (line.type === "write" ? [line.at] : []))),
+        used: new Set(
+          own.flatMap((line) =>
+            line.type === "claim" ? [line.child] : line.type === "done" ? [line.result.runId] : [],
+          ),
+        ),
+        sameCode: readRun(this.#places, run)?.code === this.#state.run.code,
+      });
     }
   }
 
@@ -129,6 +150,15 @@ export class History {
   lineOf(child: string): string[] {
     const { continues } = this.#works.get(child) ?? {};
     return continues ? [child, ...this.lineOf(continues)] : [child];
+  }
+
+  standingOf({ at }: Write, child: string): Standing {
+    const makers = this.#earlier.filter(({ writes }) => writes.has(at));
+    const line = this.lineOf(child);
+    const users = makers.filter(({ used }) => line.some((id) => used.has(id)));
+    if (users.some(({ sameCode }) => sameCode)) return "accepted";
+    // A resume of the same code that did not use the work was cut short before it came to that.
+    return users.length === 0 && makers.some(({ sameCode }) => !sameCode) ? "foreign" : undefined;
   }
 
   hasWritten(child: string): boolean {

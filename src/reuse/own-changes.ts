@@ -2,15 +2,10 @@ import { randomUUID } from "node:crypto";
 import { yieldToEventLoop } from "../base/event-loop.ts";
 import { pathWithin } from "../base/files.ts";
 import type { Write } from "../store/journal.ts";
-import { type FileStates, listProject, partOfTree } from "./file-states.ts";
+import { type Activity, authorsOf, type Writer } from "./authorship.ts";
+import { type FileStates, listProject, partOfTree, realPath } from "./file-states.ts";
 
 const FILES_AT_ONCE = 100;
-
-/** A child, or a call of the snippet, and when it began. */
-export interface Writer {
-  by: string;
-  since: number;
-}
 
 /** A project's files as they were last seen. */
 interface Tree {
@@ -28,7 +23,7 @@ export class OwnChanges {
   readonly #writers = new Set<string>();
   readonly #seen = new Map<string, string>();
   readonly #trees = new Map<string, Tree>();
-  readonly #atWork = new Set<Writer>();
+  readonly #atWork = new Set<Activity>();
   /** When the snippet learnt that each writer had ended, in this run. */
   readonly #reported = new Map<string, number>();
   #clock = 0;
@@ -64,8 +59,10 @@ export class OwnChanges {
   }
 
   /** Whether the snippet knew of a write when it asked for some work, although that work had ended before its writer began. */
-  supersedes({ by, since }: Write, workEndedAt: number, askedAt: number): boolean {
-    return since > workEndedAt && (this.#reported.get(by) ?? askedAt) < askedAt;
+  supersedes(write: Write, workEndedAt: number, askedAt: number): boolean {
+    return [write, ...(write.others ?? [])].some(
+      ({ by, since }) => since > workEndedAt && (this.#reported.get(by) ?? askedAt) < askedAt,
+    );
   }
 
   writes(): Write[] {
@@ -108,28 +105,30 @@ export class OwnChanges {
     writer: Writer,
     where: string[] | string,
     work: () => Promise<T>,
+    args: unknown = {},
   ): Promise<{ value: T; tree?: string }> {
-    const look = async (by: Writer | undefined): Promise<string | undefined> => {
-      if (typeof where === "string") return this.scan(where, by);
-      for (const path of where) this.#observe(path, by);
+    const look = async (): Promise<string | undefined> => {
+      if (typeof where === "string") return this.scan(where);
+      for (const path of where) this.#observe(path);
       return undefined;
     };
-    await look(undefined);
-    const own = { ...writer };
-    this.#atWork.add(own);
+    await look();
+    const paths = typeof where === "string" ? undefined : where;
+    const activity = { writer, began: Date.now(), paths, text: paths ? "" : JSON.stringify(args) };
+    this.#atWork.add(activity);
     try {
       const value = await work();
-      return { value, tree: await look(writer) };
+      return { value, tree: await look() };
     } catch (error) {
-      await look(writer);
+      await look();
       throw error;
     } finally {
-      this.#atWork.delete(own);
+      this.#atWork.delete(activity);
     }
   }
 
   /** The state of the tree around `cwd`. Where it cannot be known, it is one that never comes again. */
-  async scan(cwd: string, by?: Writer): Promise<string> {
+  async scan(cwd: string): Promise<string> {
     const listed = await listProject(cwd);
     if (!listed) return randomUUID().replaceAll("-", "");
     const known = this.#trees.get(cwd);
@@ -141,7 +140,9 @@ export class OwnChanges {
     // A file that a run has deleted is in no list any more, and may have to be counted again as it was.
     const deleted = known
       ? []
-      : [...this.#byPath.keys()].filter((path) => pathWithin(cwd, path) !== undefined && this.stateOf(path) === "");
+      : [...this.#byPath.keys()].filter(
+          (path) => pathWithin(realPath(cwd), path) !== undefined && this.stateOf(path) === "",
+        );
     let count = 0;
     for (const path of new Set([...current, ...tree.files, ...deleted])) {
       if (!tree.files.has(path)) {
@@ -150,24 +151,24 @@ export class OwnChanges {
         tree.files.add(path);
         tree.state ^= partOfTree(path, this.#seen.get(path) as string);
       }
-      this.#observe(path, by, known ? undefined : tree);
+      this.#observe(path, known ? undefined : tree);
       if (++count % FILES_AT_ONCE === 0) await yieldToEventLoop();
     }
-    if (!known && this.#trees.has(cwd)) return this.scan(cwd, by);
+    if (!known && this.#trees.has(cwd)) return this.scan(cwd);
     this.#trees.set(cwd, tree);
     return tree.state.toString(16);
   }
 
   /** A change that is found while none of the run's calls is at work is somebody else's. `building` is a tree that is not kept yet. */
-  #observe(path: string, writer: Writer | undefined, building?: Tree): void {
+  #observe(path: string, building?: Tree): void {
     const [before, after] = [this.#seen.get(path), this.stateOf(path)];
     this.#seen.set(path, after);
     if (before === undefined || before === after) return;
     for (const tree of [...this.#trees.values(), building])
       if (tree?.files.has(path)) tree.state ^= partOfTree(path, before) ^ partOfTree(path, after);
-    const [owner] = writer ? [writer] : this.#atWork;
-    if (!owner) return;
-    const write: Write = { type: "write", at: this.now(), by: owner.by, since: owner.since, path, before, after };
+    const authors = authorsOf({ path, before, after }, [...this.#atWork], this.#byPath.get(path) ?? []);
+    if (!authors) return;
+    const write: Write = { type: "write", at: this.now(), ...authors, path, before, after };
     this.add(write);
     this.#save(write);
   }

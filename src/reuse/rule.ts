@@ -4,9 +4,12 @@
 //   and what it wrote is still in place.
 //
 // Each tool result is stored with evidence of what the call saw or left behind. The evidence still holds if the same is
-// there now, or would be once the run's own later writes are undone. One kind of own write is not undone: that of a
-// child which began after the work had ended, and which the snippet has waited for before it asks for the work again.
-// That is a builder that ran again, and the checker after it has to see the new tree.
+// there now, or would be once the run's own later writes are undone. Three kinds of write are not undone:
+//
+// - That of a child which began after the work had ended, and which the snippet has waited for before it asks for the
+//   work again. That is a builder that ran again, and the checker after it has to see the new tree.
+// - That of a resume which had no use for the work, since its code was different.
+// - One that the user may have made, while a command of the run was going.
 import { basename, sep } from "node:path";
 import { callsOf } from "../agent/transcript.ts";
 import { pathWithin, sha256 } from "../base/files.ts";
@@ -14,6 +17,7 @@ import { type Message, type Tool, type ToolCall, type ToolOutcome, textOf } from
 import type { Conversation, Evidence } from "../store/conversations.ts";
 import type { Write } from "../store/journal.ts";
 import type { RunCaller, ToolCalls } from "../tools/tool-calls.ts";
+import { listProject, realPath } from "./file-states.ts";
 import type { OwnChanges } from "./own-changes.ts";
 
 /** The digest of a result. Searches run in parallel and list their hits in any order, so lines are sorted. */
@@ -31,10 +35,21 @@ export interface Question {
   askedAt: number;
   /** Whether a write belongs to turns of this very work that are being given up. */
   isDiscarded?(write: Write): boolean;
+  standingOf?(write: Write): Standing;
 }
 
-function isUndone({ changes, endedAt, askedAt, isDiscarded }: Question): (write: Write) => boolean {
-  return (write) => !changes.supersedes(write, endedAt, askedAt) && !isDiscarded?.(write);
+/**
+ * What an earlier run's write is to some work. It is `foreign` if that run had other code and did not use the work, and `accepted` if the
+ * same code as now used the work and made the write, in whatever order the replies came.
+ */
+export type Standing = "foreign" | "accepted" | undefined;
+
+function isUndone({ changes, endedAt, askedAt, isDiscarded, standingOf }: Question): (write: Write) => boolean {
+  return (write) => {
+    if (isDiscarded?.(write) || (write.unsure && write.at > endedAt)) return false;
+    const standing = standingOf?.(write);
+    return standing === undefined ? !changes.supersedes(write, endedAt, askedAt) : standing === "accepted";
+  };
 }
 
 /** For work that may have read anything. `now` is the tree's present state. */
@@ -53,12 +68,12 @@ export class Examination {
   readonly #tools: Tool[];
   readonly #calls: ToolCalls;
   readonly #caller: RunCaller;
-  /** Files that a worktree child changed in its copy, so that its searches there differ from the project's. */
-  readonly #ownFiles: string[];
+  /** Files that a worktree child changed in its copy, so that its searches there differ from the project's. Undefined for other children. */
+  readonly #ownFiles: string[] | undefined;
   readonly #repeated = new Map<string, Promise<ToolOutcome>>();
   #tree: Promise<string> | undefined;
 
-  constructor(conversation: Conversation, tools: Tool[], calls: ToolCalls, caller: RunCaller, ownFiles: string[]) {
+  constructor(conversation: Conversation, tools: Tool[], calls: ToolCalls, caller: RunCaller, ownFiles?: string[]) {
     this.#conversation = conversation;
     this.#tools = tools;
     this.#calls = calls;
@@ -90,7 +105,8 @@ export class Examination {
     if (digest !== undefined && tool && call) {
       const now = await this.#repeat(tool, call);
       if (digestOf(tool, now) === digest) return true;
-      if (tool.kind === "search" && this.#explains(question, at, tool, call, textOf(message.content), now)) return true;
+      if (tool.kind === "search" && (await this.#explains(question, at, tool, call, textOf(message.content), now)))
+        return true;
     }
     if (path !== undefined) {
       const states = changes.statesBackTo(path, at, isUndone(question));
@@ -109,25 +125,45 @@ export class Examination {
     return outcome;
   }
 
-  /** Whether a search gives other hits than it did only in files that the run has written since. */
-  #explains(question: Question, at: number, tool: Tool, call: ToolCall, then: string, now: ToolOutcome): boolean {
+  /** Whether a search gives other hits than it did only in files that the run has written since, or that no copy has. */
+  async #explains(
+    question: Question,
+    at: number,
+    tool: Tool,
+    call: ToolCall,
+    then: string,
+    now: ToolOutcome,
+  ): Promise<boolean> {
     const { changes, cwd } = question;
     const searched = tool.target?.(call.arguments, cwd);
     if (searched === undefined || now.denied) return false;
+    const folder = realPath(searched);
+    const namesOf = (paths: string[]): string[] =>
+      paths.flatMap((path) => {
+        const inner = pathWithin(folder, path);
+        return inner === undefined ? [] : [(inner || basename(path)).replaceAll(sep, "/")];
+      });
     const written = [...changes.writtenPaths()].filter(
       (path) => changes.statesBackTo(path, at, isUndone(question)).length > 1,
     );
-    const names = [...written, ...this.#ownFiles].flatMap((path) => {
-      const inner = pathWithin(searched, path);
-      return inner === undefined ? [] : [(inner || basename(path)).replaceAll(sep, "/")];
-    });
+    const names = namesOf([...written, ...(this.#ownFiles ?? [])]);
     const [before, after] = [then, textOf(now.content)].map(
       (text) => new Set(tool.hitsOf?.(text).lines ?? text.split("\n").filter(Boolean)),
     ) as [Set<string>, Set<string>];
     const differing = [...before, ...after].filter((hit) => before.has(hit) !== after.has(hit));
-    // A hit is a file's name, that name before a line's number, or a folder on the way to the file.
-    const isAbout = (hit: string, name: string): boolean =>
-      (hit.startsWith(name) && /^($|[:-]\d)/.test(hit.slice(name.length))) || name.startsWith(hit.replace(/\/?$/, "/"));
-    return names.length > 0 && differing.every((hit) => names.some((name) => isAbout(hit, name)));
+    const unexplained = differing.filter((hit) => !names.some((name) => isAbout(hit, name)));
+    if (unexplained.length === 0) return names.length > 0;
+    // A copy lacks what git ignores, so such hits show only now.
+    const copied = namesOf((this.#ownFiles && (await listProject(cwd))) ?? []);
+    return (
+      copied.length > 0 && unexplained.every((hit) => after.has(hit) && !copied.some((name) => isAbout(hit, name)))
+    );
   }
+}
+
+/** A hit is a file's name, that name before a line's number, or a folder on the way to the file. */
+function isAbout(hit: string, name: string): boolean {
+  return (
+    (hit.startsWith(name) && /^($|[:-]\d)/.test(hit.slice(name.length))) || name.startsWith(hit.replace(/\/?$/, "/"))
+  );
 }

@@ -137,7 +137,8 @@ export class Calls {
   async #background(method: "wait" | "cancel", args: unknown[], signal: AbortSignal): Promise<unknown> {
     const { state } = this.#setup.services;
     const waited = await this.#setup.shared.background.answer(method, args, state.run, signal);
-    if (waited.done && state.run.entry === "tool") state.readResults.add(waited.id);
+    if (waited.done && state.run.entry === "tool")
+      state.readResults.set(waited.id, method === "wait" ? (waited.text ?? "") : "");
     return waited;
   }
 

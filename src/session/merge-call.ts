@@ -44,7 +44,7 @@ export async function answerMerge(
           `Child ${runId} has no patch to merge, since it did not work in a worktree. Pass worktree: true.`,
         );
     }
-    const { applied, conflicts, checkOutput } = await mergePatches(children, {
+    const { ok, applied, conflicts, checkOutput, error } = await mergePatches(children, {
       grant: calls.grant,
       caller: calls.caller(signal),
       changesOf: () => history.changes,
@@ -57,10 +57,11 @@ export async function answerMerge(
       },
     });
     merged = {
-      ok: failed.length + conflicts.length === 0 && checkOutput === undefined,
+      ok: ok && failed.length === 0,
       applied,
       conflicts: [...conflicts, ...failed],
       checkOutput,
+      error,
     };
     for (const conflict of conflicts)
       history.record({

@@ -1,6 +1,7 @@
 import { messageOf } from "../base/errors.ts";
 import type { RunServices } from "../children/child.ts";
 import { recoverPatches } from "../fleet/recover.ts";
+import { refuseUsersRun } from "../reuse/history.ts";
 import { findRun } from "../store/read-records.ts";
 import type { RunRequest } from "./run-request.ts";
 
@@ -12,6 +13,7 @@ export async function takeUpRun(
 ): Promise<void> {
   const { run } = state;
   const earlier = await findRun(places, id);
+  refuseUsersRun(run, earlier);
   if (earlier.cwd !== run.cwd) throw new Error(`Run ${earlier.id} worked in ${earlier.cwd}. Resume it from there.`);
   const { code, file, args, stdin, bindings, label, firstRun = earlier.id } = earlier;
   state.update({

@@ -1,6 +1,7 @@
 import type { RunServices } from "../children/child.ts";
 import { keyOf } from "../children/plan.ts";
 import type { Tool } from "../ports.ts";
+import { realPath } from "../reuse/file-states.ts";
 import { Scope } from "../reuse/history.ts";
 import type { SnippetTools } from "../tools/snippet-tools.ts";
 import { describeCall } from "../tools/tool-calls.ts";
@@ -45,7 +46,9 @@ export class SnippetCalls {
       // Before the first child, no work can have read anything.
       if (!tool || tool.kind === "other" || state.children.length === 0) return await call();
       const target = tool.target?.(args, cwd);
-      return (await changes.watch({ by, since: changes.now() }, target === undefined ? cwd : [target], call)).value;
+      return (
+        await changes.watch({ by, since: changes.now() }, target === undefined ? cwd : [realPath(target)], call, args)
+      ).value;
     } finally {
       changes.report(by);
     }

@@ -41,7 +41,7 @@ export class RunState {
   /** The first of the snippet's own calls that were denied. */
   readonly denied: Denial[] = [];
   /** The background runs whose results the snippet has been given. */
-  readonly readResults = new Set<string>();
+  readonly readResults = new Map<string, string>();
   readonly #listeners = new Set<Listener>();
   readonly #labeller = new Labeller<ChildRecord>();
   readonly #questions = new Map<ChildRecord | undefined, number>();

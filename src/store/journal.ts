@@ -18,6 +18,10 @@ const write = z.object({
   at: z.number(),
   by: z.string(),
   since: z.number(),
+  /** Commands that were going at the same time, and may have done it instead. */
+  others: z.array(z.object({ by: z.string(), since: z.number() })).optional(),
+  /** The user may have done it. */
+  unsure: z.boolean().optional(),
   path: z.string(),
   before: z.string(),
   after: z.string(),

@@ -41,6 +41,8 @@ export interface StageRecord {
   waiting?: number;
   /** Items that never got a child. */
   notStarted?: number;
+  /** Failed items that `maxFailures` let the workflow go on without. */
+  leftOut?: number;
   kind?: string;
   error?: string;
 }

@@ -21,6 +21,9 @@ export interface Place {
   shares?: Slots;
 }
 
+/** Runs `next` when its turn in `queue` has come. The child's share is free meanwhile, so a long queue holds up no merge. */
+export type AfterQueue = <T>(queue: <U>(inTurn: () => Promise<U>) => Promise<U>, next: () => Promise<T>) => Promise<T>;
+
 /** One run's use of the session's lock on the working tree. */
 export class TreeLock {
   readonly #session: Slots;
@@ -35,13 +38,44 @@ export class TreeLock {
   }
 
   /** Runs a child's `work` once no `sharesTree` stage holds the tree. Rejects with the signal's reason if it fires first. */
-  async withShare<T>(place: Place | undefined, signal: AbortSignal, work: () => Promise<T>): Promise<T> {
-    const lock = this.#lockAt(place);
-    const { controller, release } = follow(signal);
-    const taken = await this.#take(lock, controller.signal, 1, controller).finally(release);
-    if (taken) return work().finally(() => lock.give());
-    signal.throwIfAborted();
-    return this.withShare([...this.#holders.keys()].at(-1), signal, work);
+  async withShare<T>(
+    start: Place | undefined,
+    signal: AbortSignal,
+    work: (afterQueue: AfterQueue) => Promise<T>,
+  ): Promise<T> {
+    let place = start;
+    let held: Slots | undefined;
+    const take = async (): Promise<void> => {
+      const lock = this.#lockAt(place);
+      const { controller, release } = follow(signal);
+      if (await this.#take(lock, controller.signal, 1, controller).finally(release)) held = lock;
+      signal.throwIfAborted();
+      if (held) return;
+      place = [...this.#holders.keys()].at(-1);
+      await take();
+    };
+    const give = (): void => {
+      held?.give();
+      held = undefined;
+    };
+    const afterQueue: AfterQueue = async (queue, next) => {
+      give();
+      // A child that kept its slot while it waited for the tree would keep out the gate of the stage that has the tree.
+      const done = await queue(async () => {
+        if (!this.#lockAt(place).isFree()) return undefined;
+        await take();
+        return { value: await next() };
+      });
+      if (done) return done.value;
+      await take();
+      return afterQueue(queue, next);
+    };
+    try {
+      await take();
+      return await work(afterQueue);
+    } finally {
+      give();
+    }
   }
 
   /** Runs `work` with the tree to itself. */

@@ -174,13 +174,14 @@ export class Workflows {
     this.#changed(workflow);
   }
 
-  #end(stage: LiveStage, outcome: { ok: boolean; kind?: string; error?: string }): void {
+  #end(stage: LiveStage, outcome: Extract<WorkflowCall, { step: "end" }>["outcome"]): void {
     const { workflow, record } = stage;
     const failure = outcome.ok ? undefined : { kind: String(outcome.kind), error: clip(String(outcome.error), 1024) };
     const stopped = failure?.kind === "aborted" || failure?.kind === "skipped";
     const status: Status = !failure ? "completed" : stopped ? "aborted" : "failed";
     this.#setup.tree.release(stage);
     record.notStarted = record.waiting;
+    if (!failure) record.leftOut = outcome?.items?.filter(({ ok }) => !ok).length || undefined;
     this.#setWaiting(record, 0);
     Object.assign(record, failure, { status, endedAt: Date.now() });
     this.#setup.state.emit({ type: "stage_end", workflow: workflow.record, stage: record, outcome });

@@ -83,6 +83,16 @@ describe.each(HOSTS)("background runs on Pi %s", (host) => {
     expect(about(id)).toBe(0);
   });
 
+  test("a result that a snippet waited for and dropped is still reported", async () => {
+    const release = heldBack();
+    const id = await start("a");
+    const reading = it.pi.run(`log("waiting"); (await fleet.wait("${id}")).status`);
+    await it.pi.next(({ partialResult }) => partialResult?.details?.logs.length > 0);
+    release();
+    await reading;
+    await until(() => about(id) === 1);
+  });
+
   test("fleet.cancel stops a run, and code that cannot start fails at once", async () => {
     it.model.child = () => NEVER;
     const id = await start("a");

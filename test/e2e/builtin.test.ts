@@ -110,7 +110,7 @@ describe("the same script gives the same values", () => {
     const long = await both.ours.run('// @options: {"max_output_tokens": 20000}\nreturn "x".repeat(70000)');
     expect(long.text).toHaveLength(70000);
     const short = await both.ours.run('// @options: {"max_output_tokens": 10}\nreturn "x".repeat(500)');
-    expect(short.text).toMatch(/^x{19,20}\n\[… cut.*\nx{19,20}$/);
+    expect(short.text).toMatch(/^\[This result is cut.*\nx{19,20}\n\[… cut.*\nx{19,20}$/);
     expect((await both.ours.run('// @options: {"timeout_ms": 200}\nfor (;;);')).text).toContain(
       "timed out after 200ms",
     );

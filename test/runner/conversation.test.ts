@@ -361,3 +361,9 @@ test.each([
     goesOn ? '["1","3","4"]' : "maxFailures",
   );
 });
+
+test("an item that failed its gate and was let go is in the closing lines", async () => {
+  const { text } = await it.pi.run(`await runWorkflow({ name: "w", stages: [
+    { id: "a", prompt: "p", foreach: [1, 2], maxFailures: 1, gate: ({ output }) => output.endsWith("1") }] }); 0`);
+  expect(text).toContain('Stage "a" went on without 1 failed item.');
+});

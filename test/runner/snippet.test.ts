@@ -68,9 +68,9 @@ describe.each(ENGINES)("a snippet in the $engine engine", ({ engine, on }) => {
     const { text, report } = await run('return "start" + "é".repeat(40000) + "end"');
     const { fullOutputPath } = resultForModel(report);
     expect(Buffer.byteLength(text)).toBeLessThanOrEqual(16384);
-    expect(text).toMatch(/^starté+\n.*\né+end$/);
+    expect(text).toMatch(/^\[This result is cut.*\nstarté+\n.*\né+end$/);
     expect(text).toContain(fullOutputPath);
-    expect(readFileSync(fullOutputPath, "utf8")).toHaveLength(40008);
+    expect(readFileSync(fullOutputPath, "utf8").replaceAll("\n", "")).toHaveLength(40008);
   });
 
   test("bounds logs and errors, and shows logs to the model only on failure", async () => {

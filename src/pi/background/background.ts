@@ -1,12 +1,17 @@
 import type { ExtensionAPI, ExtensionContext } from "@mariozechner/pi-coding-agent";
 import { inert, oneLine, plural } from "../../base/text.ts";
-import type { RunHandle } from "../../session/run-request.ts";
+import type { Report, RunHandle } from "../../session/run-request.ts";
 import type { Session } from "../../session/session.ts";
 import { FLEET_SHORTCUT } from "../names.ts";
 import { type Notice, Notices } from "./notices.ts";
 
 function listed(runs: RunHandle[]): string {
   return inert(runs.map(({ id, state }) => `${id} (${oneLine(state.run.label, 30)})`).join(", "));
+}
+
+/** A snippet can wait for a run and then drop its text, and with it what failed. */
+function shows({ error, json = "", output }: Report, text: string): boolean {
+  return !error && (json + JSON.stringify(output)).includes(JSON.stringify(text).slice(1, -1));
 }
 
 /** What becomes of background runs as the conversation goes on: their results, Esc, and leaving the session or the branch. */
@@ -30,9 +35,9 @@ export class Background {
     this.#anchors.set(run, this.#ctx.sessionManager.getLeafId());
     if (run.state.run.entry !== "tool") return;
     this.#ofThisTurn.add(run);
-    void run.done.then(({ error }) => {
+    void run.done.then((report) => {
       this.#ofThisTurn.delete(run);
-      if (!error) for (const id of run.state.readResults) this.#notices.withdraw(id);
+      for (const [id, text] of run.state.readResults) if (shows(report, text)) this.#notices.withdraw(id);
     });
   }
 

@@ -12,8 +12,6 @@ import type { Conversations } from "./conversations.ts";
 import { providerHooks } from "./provider-hooks.ts";
 import { type Observed, toReply } from "./reply.ts";
 
-export { usageOf } from "./reply.ts";
-
 export interface Connection {
   pi: ExtensionAPI;
   hooks: Hooks;

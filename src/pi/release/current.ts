@@ -20,6 +20,7 @@ function borrowFromBuiltin(pi: ExtensionAPI): Partial<ToolDefinition> {
 export const current: Release = {
   projectFolder: agent.CONFIG_DIR_NAME,
   hasDecisionModels: true,
+  anchorsPatterns: true,
   waitsForBackground: true,
   modeOf: (ctx) => ctx.mode,
   settings: (pi) => agent.SettingsManager.inMemory(pi.getSettings()),

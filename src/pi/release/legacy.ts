@@ -17,6 +17,7 @@ import type { Completion, Match, Release, Startup } from "./release.ts";
 export const legacy: Release = {
   projectFolder: ".pi",
   hasDecisionModels: false,
+  anchorsPatterns: false,
   waitsForBackground: false,
   modeOf(ctx) {
     const flag = process.argv[process.argv.indexOf("--mode") + 1];

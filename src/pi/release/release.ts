@@ -54,6 +54,8 @@ export interface RouteRequest {
 export interface Release {
   projectFolder: string;
   hasDecisionModels: boolean;
+  /** If not, a search's pattern with a slash matches at any depth, and `grep`'s glob starts from Pi's own directory. */
+  anchorsPatterns: boolean;
   /** Whether `pi -p` can be kept from exiting until a background run has reported. */
   waitsForBackground: boolean;
   modeOf(ctx: ExtensionContext): ExtensionContext["mode"];

@@ -1,7 +1,7 @@
 // Text that we put into a prompt ourselves must show no more of a file than the session's `read` would.
 import { statSync } from "node:fs";
 import { resolve } from "node:path";
-import { readText } from "../../base/files.ts";
+import { readUtf8 } from "../../base/files.ts";
 import { oneLine } from "../../base/text.ts";
 import { type Caller, type Shown, type ToolOutcome, textOf } from "../../ports.ts";
 import type { Guards } from "./guards.ts";
@@ -12,9 +12,9 @@ function withhold(why: string): Shown {
   return { withheld: `the session does not let the model read it: ${oneLine(why, 200)}` };
 }
 
-/** An extension's `read` decides inside itself. It has let a file through if its pages hold all of the file's lines. */
-async function whyNotShown(path: string, readPage: ReadPage): Promise<string | undefined> {
-  const lines = (readText(path) ?? "").split("\n").map((line) => line.trim());
+/** An extension's `read` decides inside itself. It has let a file through if its pages hold all the lines of `text`. */
+async function whyNotShown(text: string, readPage: ReadPage): Promise<string | undefined> {
+  const lines = text.split("\n").map((line) => line.trim());
   if (lines.every((line) => line === "")) return "its read tool cannot be asked about a file that is gone or empty";
   for (let next = 0; next < lines.length; ) {
     const { content, isError, denied } = await readPage(next + 1);
@@ -44,17 +44,18 @@ export async function showAsRead(
   replaced?: ReadPage,
 ): Promise<Shown> {
   const call = guards.newCall("read", { path });
-  const refusal = replaced ? await whyNotShown(resolve(caller.cwd, path), replaced) : await guards.before(call, caller);
+  const redact = (text: string): ReturnType<Guards["after"]> =>
+    guards.after(call, { content: [{ type: "text", text }], isError: false }, caller);
+  // Its pages come back redacted, so they are compared with the redacted file.
+  const refusal = replaced
+    ? await whyNotShown(textOf((await redact(readUtf8(resolve(caller.cwd, path)) ?? "")).content), replaced)
+    : await guards.before(call, caller);
   if (refusal !== undefined) return withhold(refusal);
   const [written, passed] = [path, String(call.input.path)].map((each) => resolve(caller.cwd, each));
   if (written !== passed) return withhold("a hook reads another file in its place");
   const shown: string[] = [];
   for (const text of versions) {
-    const { content, isError } = await guards.after(
-      call,
-      { content: [{ type: "text", text }], isError: false },
-      caller,
-    );
+    const { content, isError } = await redact(text);
     if (isError) return withhold(textOf(content));
     shown.push(textOf(content));
   }

@@ -6,7 +6,7 @@ import { Slots } from "../../base/slots.ts";
 import { type Caller, failedCall, type ToolOutcome, textOf } from "../../ports.ts";
 import type { Dialogs } from "../dialogs.ts";
 import { type Hooks, withFields } from "../internals.ts";
-import { usageOf } from "../models/chat.ts";
+import { usageOf } from "../models/reply.ts";
 import { release } from "../release/chosen.ts";
 import type { Guards, HookedResult } from "./guards.ts";
 import { kindOf, type SessionTool } from "./inventory.ts";

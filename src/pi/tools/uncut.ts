@@ -1,15 +1,14 @@
 // Pi's file tools stop at 50 KB, and have no option to go on. These give the same lines in the same form, but all of them.
+
 import { spawn } from "node:child_process";
 import { createReadStream, existsSync, readFileSync, statSync } from "node:fs";
 import { readdir } from "node:fs/promises";
 import { basename, delimiter, dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
 import type { AgentTool, AgentToolResult } from "@mariozechner/pi-agent-core";
 import * as agent from "@mariozechner/pi-coding-agent";
+import { release } from "../release/chosen.ts";
 import { tooLarge, WHOLE_BYTES } from "./notices.ts";
 import { type Args, targetOf } from "./paths.ts";
-
-/** Pi 0.73 lets a pattern with a slash match at any depth, and starts `grep`'s glob from Pi's own directory. */
-const ANCHORS_PATTERNS = !agent.VERSION.startsWith("0.");
 
 type Lister = (target: string, args: Args, signal: AbortSignal) => Promise<string[]>;
 
@@ -71,7 +70,7 @@ function ripgrepText(field: { text?: string; bytes?: string }): string {
 const grep: Lister = async (target, args, signal) => {
   const isFolder = statSync(target).isDirectory();
   const context = Math.max(0, Math.floor(Number(args.context ?? 0)));
-  const cwd = isFolder && ANCHORS_PATTERNS ? target : undefined;
+  const cwd = isFolder && release.anchorsPatterns ? target : undefined;
   const flags = ["--no-config", "--json", "--hidden", "--sort=path", `--context=${context}`];
   if (args.ignoreCase) flags.push("--ignore-case");
   if (args.literal) flags.push("--fixed-strings");
@@ -111,7 +110,7 @@ const find: Lister = async (target, args, signal) => {
     // fd ignores case if the pattern has no capitals, and those of the folder must not count.
     if (pattern === pattern.toLowerCase()) flags.push("--ignore-case");
     const root = target.replaceAll(sep, "/").replace(/\/$/, "");
-    pattern = `${ANCHORS_PATTERNS ? root.replace(/[\\*?[\]{}]/g, "\\$&") : "**"}/${pattern}`;
+    pattern = `${release.anchorsPatterns ? root.replace(/[\\*?[\]{}]/g, "\\$&") : "**"}/${pattern}`;
   }
   const lines = new Lines();
   for await (const path of outputOf(["fd", "fdfind"], [...flags, "--", pattern, target], { signal }))

@@ -83,6 +83,8 @@ export function summarize(report: Report, howToResume: (id: string) => string): 
   for (const { id, kind, error = "" } of stages.slice(0, CAUSES))
     lines.push(`Stage ${JSON.stringify(oneLine(id, 60))} ${kind}: ${oneLine(error, 200)}`);
   if (stages.length > CAUSES) lines.push(`And ${plural(stages.length - CAUSES, "other stage")} that failed.`);
+  for (const { id, leftOut = 0 } of run.stages.filter((stage) => stage.leftOut).slice(0, CAUSES))
+    lines.push(`Stage ${JSON.stringify(oneLine(id, 60))} went on without ${plural(leftOut, "failed item")}.`);
   if (stages.some(({ kind }) => kind === "gate_failed"))
     lines.push("Rejected drafts replay too: before resuming, raise maxGateAttempts or change the prompt or the gate.");
   const spent = `${tokensText(run.usage)}, ${costText(run.usage)}`;
