@@ -4,6 +4,8 @@ import { validate } from "../base/validate.ts";
 import { LIMITS } from "./limits.ts";
 import { type Config, DEFAULTS, THINKING_LEVELS } from "./settings.ts";
 
+const BUDGET = "by one run of yours, or by all the model's runs between two of your messages";
+
 const DESCRIBED = {
   childModel: [z.string().trim().min(1), "The children's default model, as provider/id. Default: the session's."],
   childThinkingLevel: [z.enum(THINKING_LEVELS), "The children's default thinking level. Default: the session's."],
@@ -18,9 +20,13 @@ const DESCRIBED = {
   toolCallLimits: [z.record(z.string(), z.int().min(0)), "A snippet's own calls in one run, by tool name."],
   maxToolConcurrency: [z.int().min(1), "A snippet's own tool calls at once."],
   auditFile: [z.string().min(1), "A file that every audit line is appended to as well."],
-  maxSpawns: [z.int().min(0), "Children that one run may pay for."],
-  maxCostUsd: [z.number().min(0), "US dollars that one run may spend."],
-  maxTokens: [z.int().min(0), "Tokens that one run may spend."],
+  maxSpawns: [z.int().min(0), `Children that may be paid for ${BUDGET}.`],
+  askAboveUsd: [
+    z.number().min(0),
+    `US dollars that may be spent ${BUDGET}, before you are asked. Not used if maxCostUsd is set.`,
+  ],
+  maxCostUsd: [z.number().min(0), `US dollars that may be spent ${BUDGET}. CODEMODE_MAX_COST_USD overrides it.`],
+  maxTokens: [z.int().min(0), `Tokens that may be spent ${BUDGET}.`],
   worktreeDependencies: [
     z.array(z.string().min(1)),
     "Ignored folders that a worktree child which can run commands gets a copy of.",

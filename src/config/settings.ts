@@ -14,6 +14,7 @@ export interface Config {
   maxToolConcurrency: number;
   auditFile?: string;
   maxSpawns: number;
+  askAboveUsd: number;
   maxCostUsd?: number;
   maxTokens?: number;
   retentionDays: number;
@@ -30,6 +31,7 @@ export const DEFAULTS: Config = {
   toolCallLimits: {},
   maxToolConcurrency: 16,
   maxSpawns: 1000,
+  askAboveUsd: 5,
   retentionDays: 7,
   worktreeDependencies: ["node_modules"],
 };

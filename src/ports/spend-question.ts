@@ -1,7 +1,13 @@
 /** What the user is shown before a run spends more. */
 export interface SpendQuestion {
+  /** What is spent, what is left to do and the likely total. */
   text: string;
+  /** Tokens are for models whose prices are not known. */
+  unit: "usd" | "tokens";
+  spent: number;
+  /** Totals that the user may want to go on up to, in rising order. */
+  offers: number[];
 }
 
-/** Undefined where there is nobody to ask. */
-export type SpendAnswer = undefined;
+/** `upTo` is a total, in the question's unit. Undefined where there is nobody to ask. */
+export type SpendAnswer = { upTo: number } | "stop" | undefined;
