@@ -20,6 +20,10 @@ export function printHeader(...cells) {
 export async function benchWorld(host) {
   const world = await createWorld(host);
   world.program.splice(1, 0, "--expose-gc");
+  // Thousands of scripted children would otherwise bring the question about spending, or meet the limit on children.
+  const { config } = world;
+  world.config = (more) => config({ maxCostUsd: 1e6, maxSpawns: 100_000, ...more });
+  world.config({});
   world.write("a.txt", "alpha\n");
   world.jobs = 0;
   world.model.recording = false;

@@ -1,32 +1,44 @@
-// The other subagent extensions, and how each is asked for a fan-out.
+// The other subagent extensions, and how each is asked for a job.
 import { execFileSync } from "node:child_process";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { write } from "../test/support/world.ts";
 
 const HOME = join(import.meta.dirname, ".peers");
-const prompts = (count) => `Array.from({ length: ${count} }, (_, n) => "JOB " + n)`;
 
+const piSubagents = (script) => ({
+  text: `\`\`\`js workflow\n${script}\n\`\`\``,
+  name: "subagent",
+  args: { workflow: true, async: false },
+});
+const tintinweb = (script) => ({
+  name: "SubagentWorkflow",
+  args: { script: `export const meta = { name: "bench", description: "bench" }\n${script}` },
+});
+
+/** `prompts` is an expression for a list. `fanOut` gives each to a child of its own, and `sequence` gives all to one. */
 export const PEERS = {
   "pi-subagents": {
     spec: "pi-subagents@0.88.1",
     // At its pace a thousand would take a quarter of an hour.
     children: 12,
-    fanOut: (count) => ({
-      text: `\`\`\`js workflow\nreturn (await runs.all(${prompts(count)}.map((task, n) => ({ key: "k" + n, agent: "delegate", task })))).length\n\`\`\``,
-      name: "subagent",
-      args: { workflow: true, async: false },
-    }),
+    fanOut: (prompts) =>
+      piSubagents(
+        `return (await runs.all(${prompts}.map((task, n) => ({ key: "k" + n, agent: "delegate", task })))).length`,
+      ),
+    sequence: (prompts) =>
+      piSubagents(
+        `let last; for (const [n, task] of ${prompts}.entries()) last = await runs.run("k" + n, last ? { resume: last.runId, task } : { agent: "delegate", task }); return 1`,
+      ),
   },
   tintinweb: {
     spec: "@tintinweb/pi-subagents@0.19.0",
     children: 1000,
-    fanOut: (count) => ({
-      name: "SubagentWorkflow",
-      args: {
-        script: `export const meta = { name: "bench", description: "bench" }\nreturn (await parallel(${prompts(count)}.map((task) => () => agent(task)))).length`,
-      },
-    }),
+    fanOut: (prompts) => tintinweb(`return (await parallel(${prompts}.map((task) => () => agent(task)))).length`),
+    sequence: (prompts) =>
+      tintinweb(
+        `for (const [n, task] of ${prompts}.entries()) await agent(task, n ? { resume: "one" } : { label: "one" }); return 1`,
+      ),
   },
 };
 

@@ -81,7 +81,6 @@ const FEATURES = {
 async function measure(host, way, feature, size) {
   const world = await benchWorld(host);
   try {
-    world.config({ maxSpawns: 100_000 });
     const pi = await connect(world, way, (await feature.session?.(world, size)) ?? []);
     await pi.run(feature.before?.(size) ?? fanOut(6));
     const [earlier] = world.runIds();

@@ -177,6 +177,10 @@ export function withMarks(original: Json, marking: Marking, plan: CacheMarks): J
     if (marking.field === "cachePoint") insertAfter(slot, block, { cachePoint: value });
     else block[marking.field] = value;
   }
-  if (isOpenAi) payload.prompt_cache_options = { ...(payload.prompt_cache_options as Json), mode: "explicit" };
+  if (!isOpenAi) return payload;
+  // Unless told otherwise OpenAI marks the end by itself, and then also finds the earlier turns of a resumed child.
+  const last = stretches[0]?.at(-1)?.block;
+  if (last && marked.has(last)) delete last[marking.field];
+  else payload.prompt_cache_options = { ...(payload.prompt_cache_options as Json), mode: "explicit" };
   return payload;
 }
