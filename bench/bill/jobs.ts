@@ -141,6 +141,7 @@ export function shapes() {
     { name: "12 different texts, default tools", code: all(own) },
     { name: "12 children of 8 turns", files, code: all(walks(range(12, () => 7))) },
     { name: "12 short children, then 6 long ones", files, code: all(walks(range(18, (n) => (n < 12 ? 1 : 10)))) },
+    { name: "6 children of 2 turns, then 6 of 3", files, code: all(walks(range(12, (n) => (n < 6 ? 1 : 2)))) },
     { name: "24 short prompts, default tools", code: all(js(questions(24))) },
     { name: "24 short prompts, only `read`", code: all(js(questions(24)), 'tools: ["read"], text: true') },
     { name: "24 short prompts, no tools", code: all(js(questions(24)), bare) },

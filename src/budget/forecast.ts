@@ -11,10 +11,14 @@ export class Forecast {
 
   constructor(state: RunState) {
     this.#state = state;
+    // The next child is admitted before "child_end" is heard, so it is the change of status that counts.
+    const counted = new WeakSet<object>();
     state.listen({
       on: (event) => {
         // A replayed child is free and never queues. A cached one is free too, but its like may still be in the queue.
-        if (event.type !== "child_end" || event.child.status !== "completed" || event.child.replayed) return;
+        if (event.type !== "child_changed" || event.child.status !== "completed" || event.child.replayed) return;
+        if (counted.has(event.child)) return;
+        counted.add(event.child);
         const { total, dearest } = this.#finished;
         this.#finished.count++;
         for (const unit of UNITS) {

@@ -23,21 +23,33 @@ const REPORTING = `Reporting:
 - If a call is denied, do not look for a way around it. Say what was denied.
 - Your reader sees none of your work, so make the result complete in itself, and brief.`;
 
+/** Most models cache no prefix under 1,024 tokens. */
+const CACHEABLE_CHARS = 4096;
+
 /**
- * Nothing here varies by child, not even the directory, so that siblings share a prefix in providers' prompt caches. With the
- * default tools it is just long enough to be cached. Without tools it could not be, so there it is as short as possible.
+ * Nothing here varies by child, not even the directory, so that siblings share a prefix in providers' prompt caches. The long
+ * form is the cheaper one where it makes that prefix long enough to be cached. Elsewhere each child pays for each word.
  */
 export function childSystemPrompt(tools: Tool[], hasSchema: boolean): string {
   const has = (...kinds: Tool["kind"][]): boolean => tools.some(({ kind }) => kinds.includes(kind));
   const ending = hasSchema
     ? `End by calling ${ANSWER_TOOL}, or give_up if you cannot do the task.`
     : "Do the task, and say so if you cannot. Your last message is the result.";
-  if (tools.length === 0) return `${ROLE} ${ending}`;
-  return [
+  const long = [
     `${ROLE} ${WORKING}`,
     ...(has("search", "shell") ? [SEARCHING] : []),
     ...(has("write", "shell") ? [EDITING] : []),
     REPORTING,
     ending,
   ].join("\n\n");
+  const declared = JSON.stringify(
+    tools.map(({ name, description, parameters }) => ({ name, description, parameters })),
+  );
+  if (declared.length + long.length >= CACHEABLE_CHARS) return long;
+  return [
+    ROLE,
+    ...(tools.length > 0 ? ["Paths are relative to the project. Cite code as file:line."] : []),
+    ...(has("write", "shell") ? ["Verify each edit."] : []),
+    ending,
+  ].join(" ");
 }

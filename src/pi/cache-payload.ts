@@ -102,7 +102,7 @@ function textOf({ owner, field, block }: Slot): string | undefined {
 /** Where a cut that was planned for one text lies in the text as it is now. It depends only on what comes before the cut. */
 function findCut(now: string, { text, offset }: { text: string; offset: number }): number | undefined {
   const before = text.slice(0, offset);
-  if (now.slice(0, offset) === before) return offset;
+  if (now === text || now.slice(0, offset) === before) return offset;
   for (const length of ANCHORS) {
     const anchor = before.slice(-length);
     let found = -1;

@@ -60,7 +60,7 @@ export class Sender {
 
   async send(request: ModelRequest): Promise<Reply> {
     if (this.#left) return this.#model.send(request);
-    if (this.#answered) this.#odds.learn(this.#turn++, true);
+    if (this.#answered) this.#odds.learn(this.#turn++, this.#end.tokens, true);
     this.#answered = false;
     const parts = partsOf(request);
     const previous = this.#end;
@@ -106,7 +106,7 @@ export class Sender {
     if (this.#left) return;
     this.#left = true;
     this.#cache.children--;
-    if (this.#answered) this.#odds.learn(this.#turn, false);
+    if (this.#answered) this.#odds.learn(this.#turn, this.#end.tokens, false);
     if (this.#sentAt === undefined) release(this.#end);
     else this.#cache.remember(this.#end);
   }
@@ -130,7 +130,7 @@ export class Sender {
 
   /** Whether the whole request is likely to be sent again, as the start of a longer one. */
   #goesOn(parts: Part[]): boolean {
-    if (this.#lasting || this.#odds.worthWriting(this.#turn)) return true;
+    if (this.#lasting || this.#odds.worthWriting(this.#turn, this.#end.tokens)) return true;
     // A conversation that one child alone has taken up again is likely to be taken up once more.
     const lastAnswer = parts.findLastIndex(({ stretch }) => typeof stretch === "number" && stretch % 2 === 1);
     return this.#turn === 0 && lastAnswer >= 0 && prefixAt(this.#end, { part: lastAnswer }).holders === 1;

@@ -5,22 +5,21 @@ const WEIGHT = 0.2;
 
 /** How likely children with the same tools are to need another turn, learnt from those before them. */
 export class TurnOdds {
-  readonly #odds: number[] = [];
-  readonly #hasTools: boolean;
+  readonly #turns: { odds: number; largest: number }[] = [];
+  readonly #atFirst: number;
 
   constructor(hasTools: boolean) {
-    this.#hasTools = hasTools;
+    this.#atFirst = hasTools ? 0.5 : 0;
   }
 
-  worthWriting(turn: number): boolean {
-    return this.#at(turn) > BREAK_EVEN;
+  /** `tokens` is the size of the request. Far smaller ones say little about it, and a wrong guess costs more. */
+  worthWriting(turn: number, tokens: number): boolean {
+    const { odds = 0, largest = 0 } = this.#turns[turn] ?? {};
+    return (tokens > 2 * largest ? Math.max(odds, this.#atFirst) : odds) > BREAK_EVEN;
   }
 
-  learn(turn: number, wentOn: boolean): void {
-    this.#odds[turn] = this.#at(turn) * (1 - WEIGHT) + (wentOn ? WEIGHT : 0);
-  }
-
-  #at(turn: number): number {
-    return this.#odds[turn] ?? (this.#hasTools ? 0.5 : 0);
+  learn(turn: number, tokens: number, wentOn: boolean): void {
+    const { odds = this.#atFirst, largest = 0 } = this.#turns[turn] ?? {};
+    this.#turns[turn] = { odds: odds * (1 - WEIGHT) + (wentOn ? WEIGHT : 0), largest: Math.max(largest, tokens) };
   }
 }
