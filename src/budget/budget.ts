@@ -49,7 +49,7 @@ export class Budget {
     for (;;) {
       const refusal = this.#limitReached(launching);
       if (refusal) {
-        this.#state.update({ limited: true } as object);
+        this.#state.update({ limited: true });
         return refusal;
       }
       const unit = purse.nobodyToAsk ? undefined : UNITS.find((each) => this.#needsAnswer(each, launching));
