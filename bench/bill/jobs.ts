@@ -126,7 +126,8 @@ export function shapes() {
     audit,
     builder(40, 1000),
     { name: "Two questions about one text", code: all(about(text, 2)) },
-    { name: "Six questions, one after another", code: inTurn(about(text, 6), bare) },
+    { name: "Six questions, one after another", code: inTurn(about(text, 6), "text: true") },
+    { name: "The same with no tools", code: inTurn(about(text, 6), bare) },
     {
       name: "A `foreach` over 12 questions",
       code: `await runWorkflow({ name: "w", stages: [{ id: "s", foreach: ${js(questions(12))}, prompt: (_, item) => ${js(`${text}\n`)} + item }] })`,

@@ -96,7 +96,7 @@ test("one sibling writes the shared text, and the others go when its answer begi
 
 test("the first child waits a moment for siblings that have not joined yet", async () => {
   const it = provider();
-  await it.finish(...questions(3).map((each, n) => sleep(n * 20).then(() => it.join(each)())));
+  await it.finish(...questions(3).map((each, n) => sleep(n * 120).then(() => it.join(each)())));
   expect(it.each("write")).toEqual([5, 0, 0]);
   expect(it.each("read")).toEqual([0, 5, 5]);
 });
@@ -152,6 +152,12 @@ test("children that come one after another share from the second on, until the e
   expect(it.each("read")).toEqual([0, 0, 5, 5, 0]);
 });
 
+test("a long prompt that is written anyway serves the next child's question", async () => {
+  const it = provider();
+  await it.inTurn(questions(2).map((each) => ({ ...each, tools: READ })));
+  expect(it.each("read")).toEqual([0, 5]);
+});
+
 test("a child's own text is written only while another turn is likely", async () => {
   const texts = (from, tools) => Array.from({ length: 6 }, (_, n) => opening(long(from + n), { tools }));
   const bare = provider();
@@ -161,7 +167,7 @@ test("a child's own text is written only while another turn is likely", async ()
 
   const it = provider();
   await it.inTurn(texts(0, READ));
-  expect(it.each("write")).toEqual([5, 5, 5, 5, 0, 0]);
+  expect(it.each("write")).toEqual([5, 5, 5, 0, 0, 0]);
   it.sent.length = 0;
   await it.inTurn(texts(10, READ).slice(0, 2), { turns: 2 });
   expect(it.each("read")).toEqual([0, 0, 0, 5]);
@@ -170,7 +176,7 @@ test("a child's own text is written only while another turn is likely", async ()
 test("small children that ended say nothing about a far larger one", async () => {
   const it = provider();
   await it.inTurn([2, 2, 2, 2, 2, 9].map((size, n) => opening(long(n, size * 1000), { tools: READ })));
-  expect(it.each("write")).toEqual([2, 2, 2, 2, 0, 9]);
+  expect(it.each("write")).toEqual([2, 2, 2, 0, 0, 9]);
 });
 
 test("a sibling takes over from a writer that failed", async () => {
@@ -249,7 +255,7 @@ test("whatever siblings share, each sends its own text in order, in valid blocks
       );
     }
   });
-  await fc.assert(property, { seed: 1, numRuns: Number(process.env.RUNS ?? 150) });
+  await fc.assert(property, { seed: 1, numRuns: 150 });
 });
 
 test("the tree counts the requests that begin with each prefix, and keeps nothing once they are released", () => {

@@ -8,6 +8,7 @@ export const LIFETIME_MS = 5 * 60_000;
 const SHORTEST_TOKENS = 400;
 /** A further mark has to save at least this much. */
 const LEAST_GAIN_TOKENS = 64;
+const LONG_PROMPT_CHARS = 8000;
 export const MAX_MARKS = 4;
 
 /** How a prefix was sent. It is found again only if it is sent with the same cuts and the same key. */
@@ -76,6 +77,18 @@ export function sharedPrefixes(parts: Part[], end: Known, { sent, cached }: Foun
   }
   const worth = ({ tokens, holders }: Known): number => (tokens - floor) * (holders - 1);
   return chosen.sort((a, b) => worth(b) - worth(a));
+}
+
+/**
+ * A long prompt often ends in a short question, and a later child may ask another. Where the prompt is written anyway, a
+ * mark before its last paragraph is free.
+ */
+export function beforeQuestion(parts: Part[], end: Known, { sent }: Found): Known[] {
+  const { part } = end;
+  const text = parts[part]?.text.trimEnd() ?? "";
+  if (text.length < LONG_PROMPT_CHARS || (sent && sent.part === part)) return [];
+  const offset = [text.lastIndexOf("\n\n") + 2, text.lastIndexOf("\n") + 1].find((at) => at > text.length * 0.8);
+  return offset === undefined ? [] : [prefixAt(end, cutBefore(parts, { part, offset }))];
 }
 
 /** The system prompt and the tools, as far as they are not cached. Children that come later are likely to have the same. */

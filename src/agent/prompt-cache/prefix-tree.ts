@@ -93,3 +93,10 @@ export function prefixAt<Note>(longer: Prefix<Note>, position: Position): Prefix
   while (at.parent && compare(at.parent, position) >= 0) at = at.parent;
   return shorten(at, at.added.length - ((at.offset ?? 0) - (position.offset ?? 0)));
 }
+
+/** The longest prefix of a request that another begins with too. */
+export function longestShared<Note>(end: Prefix<Note>): Prefix<Note> {
+  let at = end;
+  while (at.holders === 1 && at.parent) at = at.parent;
+  return at;
+}

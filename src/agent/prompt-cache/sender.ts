@@ -2,6 +2,7 @@ import { follow, sleep } from "../../base/abort.ts";
 import { sha256 } from "../../base/files.ts";
 import type { CacheMarks, CacheTerms, Model, ModelRequest, Reply } from "../../ports.ts";
 import {
+  beforeQuestion,
   cutsUpTo,
   type Entry,
   type Found,
@@ -15,7 +16,7 @@ import {
 } from "./entries.ts";
 import type { ModelCache } from "./model-cache.ts";
 import { compare, type Opening, type Part, partsOf, placeOf, SYSTEM_PART } from "./parts.ts";
-import { hold, prefixAt, release } from "./prefix-tree.ts";
+import { hold, longestShared, prefixAt, release } from "./prefix-tree.ts";
 import type { TurnOdds } from "./turn-odds.ts";
 
 /** Less than this is not worth any wait. */
@@ -25,7 +26,9 @@ const SHORTEST_HOLD_MS = 1000;
 const LONGEST_HOLD_MS = 5000;
 /** Spawns arrive a few at a time. After this long without one, the siblings are taken to be all there. */
 const QUIET_MS = 60;
-const LONGEST_GATHERING_MS = 400;
+/** Long prompts arrive more slowly, and more is at stake. Text that nobody shares yet lengthens that time at this rate. */
+const TOKENS_PER_MS = 50;
+const LONGEST_GATHERING_MS = 1000;
 
 /** What a request has set out to write. */
 interface Writes {
@@ -114,11 +117,16 @@ export class Sender {
   /** Before a long new text goes out, gives the siblings that may share it a moment to join. */
   async #gather(signal: AbortSignal): Promise<void> {
     if (this.#sentAt !== undefined) return;
-    const { cached, coming } = find(this.#end);
-    if (this.#end.tokens - ((coming ?? cached)?.tokens ?? 0) < 2 * WORTH_WAITING_TOKENS) return;
     const latest = Date.now() + LONGEST_GATHERING_MS;
-    const left = (): number => Math.min(latest, this.#cache.joinedAt + QUIET_MS) - Date.now();
-    while (left() > 0 && !signal.aborted) await sleep(left(), signal);
+    while (!signal.aborted) {
+      const { cached, coming } = find(this.#end);
+      if (this.#end.tokens - ((coming ?? cached)?.tokens ?? 0) < 2 * WORTH_WAITING_TOKENS) return;
+      const unshared = this.#end.tokens - longestShared(this.#end).tokens;
+      const quietAt = this.#cache.joinedAt + QUIET_MS + unshared / TOKENS_PER_MS;
+      const left = Math.min(latest, quietAt) - Date.now();
+      if (left <= 0) return;
+      await sleep(Math.min(left, QUIET_MS), signal);
+    }
   }
 
   /** How long the prefix that a sibling is writing is worth waiting for, in milliseconds. */
@@ -146,7 +154,8 @@ export class Sender {
     const own = isCacheable(end) && end !== cached && this.#goesOn(parts) && pays(end);
     const shared = sharedPrefixes(parts, end, found);
     const setup = setupPrefixes(end, found).filter(({ holders }) => holders > 1 || this.#cache.children === 1);
-    const chosen = [...new Set([...(own ? [end] : []), ...shared, ...setup])].filter(pays);
+    const guessed = own && shared.length === 0 ? beforeQuestion(parts, end, found) : [];
+    const chosen = [...new Set([...(own ? [end] : []), ...shared, ...guessed, ...setup])].filter(pays);
     return { chosen: chosen.slice(0, cached ? MAX_MARKS - 1 : MAX_MARKS), own };
   }
 
@@ -156,8 +165,7 @@ export class Sender {
    */
   #key(parts: Part[], { sent }: Found, own: boolean): string {
     const keyOf = (some: Part[]): string => sha256(some.map(({ digest, text }) => digest + text).join()).slice(0, 32);
-    let shared = this.#end;
-    while (shared.holders === 1 && shared.parent) shared = shared.parent;
+    const shared = longestShared(this.#end);
     const leaves = own && this.#turn > 1 && this.#cache.children > 1 && this.#end.tokens > 2 * shared.tokens;
     if (leaves) return keyOf(parts.filter(({ stretch }) => typeof stretch !== "number" || stretch === 0));
     return sent?.note?.key ?? keyOf(parts.slice(0, SYSTEM_PART + 1));

@@ -1,6 +1,6 @@
 /** Writing costs a quarter more, and saves nine tenths if the text is sent again. */
 const BREAK_EVEN = 0.25 / 1.15;
-/** The weight of the newest child. Four that end at a turn stop the writing there, and two that go on bring it back. */
+/** The weight of the newest child. Three that end at a turn stop the writing there, and two that go on bring it back. */
 const WEIGHT = 0.2;
 
 /** How likely children with the same tools are to need another turn, learnt from those before them. */
@@ -9,7 +9,7 @@ export class TurnOdds {
   readonly #atFirst: number;
 
   constructor(hasTools: boolean) {
-    this.#atFirst = hasTools ? 0.5 : 0;
+    this.#atFirst = hasTools ? 0.4 : 0;
   }
 
   /** `tokens` is the size of the request. Far smaller ones say little about it, and a wrong guess costs more. */
