@@ -140,6 +140,7 @@ export function shapes() {
     { name: "Five votes on one prompt", code: all(`Array(5).fill(${js(`${text}\nJOB: vote.`)})`, bare) },
     { name: "12 different texts, no tools", code: all(own, bare) },
     { name: "12 different texts, default tools", code: all(own) },
+    { name: "6 children of 4 turns", files, code: all(walks(range(6, () => 3))) },
     { name: "12 children of 8 turns", files, code: all(walks(range(12, () => 7))) },
     { name: "12 short children, then 6 long ones", files, code: all(walks(range(18, (n) => (n < 12 ? 1 : 10)))) },
     { name: "6 children of 2 turns, then 6 of 3", files, code: all(walks(range(12, (n) => (n < 6 ? 1 : 2)))) },

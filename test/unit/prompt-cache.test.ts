@@ -131,16 +131,17 @@ test("forks read their conversation, under its cuts and its key", async () => {
   expect(new Set(it.sent.map(({ body }) => body.prompt_cache_key))).toEqual(new Set([last.body.prompt_cache_key]));
 });
 
-test("siblings share a key until their own turns outweigh what they share", async () => {
+test("siblings share a key, unless those before them grew far past what they share", async () => {
   const it = provider();
-  await it.together(
-    questions(2).map((each) => ({ ...each, tools: READ })),
-    { turns: 4 },
-  );
-  const keys = it.sent.map(({ body }) => body.prompt_cache_key);
-  expect(new Set(keys.slice(0, 4)).size).toBe(1);
-  expect(new Set(keys).size).toBe(3);
-  expect(keys).not.toContain("the run's");
+  const keysOfWave = async (prompts) => {
+    await it.together(prompts.map((prompt) => opening(prompt, { systemPrompt: long("rules", 1200), tools: READ })), { turns: 4 });
+    return new Set(it.sent.splice(0).map(({ body }) => body.prompt_cache_key));
+  };
+  const first = await keysOfWave(["a", "b"]);
+  expect(first.size).toBe(1);
+  expect(first).not.toContain("the run's");
+  const second = await keysOfWave(["c", "d"]);
+  expect([second.size, second.union(first).size]).toEqual([2, 3]);
 });
 
 test("children that come one after another share from the second on, until the entry has expired", async () => {

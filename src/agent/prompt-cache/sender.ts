@@ -144,8 +144,8 @@ export class Sender {
     return this.#turn === 0 && lastAnswer >= 0 && prefixAt(this.#end, { part: lastAnswer }).holders === 1;
   }
 
-  /** The prefixes that the request should write, the most valuable first. `own` is set if it is all of the request. */
-  #choose(parts: Part[], found: Found): { chosen: Known[]; own: boolean } {
+  /** The prefixes that the request should write, the most valuable first. */
+  #choose(parts: Part[], found: Found): Known[] {
     const end = this.#end;
     const { cached, coming } = found;
     // A mark past a prefix that has not arrived yet would pay to write that prefix a second time.
@@ -156,18 +156,17 @@ export class Sender {
     const setup = setupPrefixes(end, found).filter(({ holders }) => holders > 1 || this.#cache.children === 1);
     const guessed = own && shared.length === 0 ? beforeQuestion(parts, end, found) : [];
     const chosen = [...new Set([...(own ? [end] : []), ...shared, ...guessed, ...setup])].filter(pays);
-    return { chosen: chosen.slice(0, cached ? MAX_MARKS - 1 : MAX_MARKS), own };
+    return chosen.slice(0, cached ? MAX_MARKS - 1 : MAX_MARKS);
   }
 
   /**
-   * Siblings share a key, so that they find what they share. One key serves only so many requests a minute, so a child
-   * takes its own once it has more to lose by the crowd than to gain.
+   * Siblings share a key, so that they find what they share. But one key serves only so many requests a minute, so a child
+   * that is likely to grow far past the shared text takes its own. It never changes key later, which would lose its cache.
    */
-  #key(parts: Part[], { sent }: Found, own: boolean): string {
+  #key(parts: Part[], { sent }: Found): string {
     const keyOf = (some: Part[]): string => sha256(some.map(({ digest, text }) => digest + text).join()).slice(0, 32);
-    const shared = longestShared(this.#end);
-    const leaves = own && this.#turn > 1 && this.#cache.children > 1 && this.#end.tokens > 2 * shared.tokens;
-    if (leaves) return keyOf(parts.filter(({ stretch }) => typeof stretch !== "number" || stretch === 0));
+    const hasSiblings = this.#turn === 0 && this.#cache.children > 1;
+    if (hasSiblings && this.#odds.sizeIfLong() > 3 * longestShared(this.#end).tokens) return keyOf(parts);
     return sent?.note?.key ?? keyOf(parts.slice(0, SYSTEM_PART + 1));
   }
 
@@ -177,10 +176,10 @@ export class Sender {
     this.#lasting ||= now - (this.#sentAt ?? now) > LIFETIME_MS;
     this.#sentAt = now;
     const { sent, cached } = found;
-    const { chosen, own } = this.#choose(parts, found);
+    const chosen = this.#choose(parts, found);
     const added = chosen.filter((prefix) => prefix.offset !== undefined && (!sent || compare(prefix, sent) > 0));
     const cuts = [...(sent?.note?.cuts ?? []), ...added.map(({ part, offset }) => ({ part, offset })).sort(compare)];
-    const key = this.#key(parts, found, own);
+    const key = this.#key(parts, found);
 
     let wake = (): void => {};
     const writing = new Promise<void>((resolve) => {

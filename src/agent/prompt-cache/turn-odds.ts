@@ -18,6 +18,12 @@ export class TurnOdds {
     return (tokens > 2 * largest ? Math.max(odds, this.#atFirst) : odds) > BREAK_EVEN;
   }
 
+  /** The size that children have reached by their third turn, if most of them go on past it. Otherwise 0. */
+  sizeIfLong(): number {
+    const { odds = 0, largest = 0 } = this.#turns[2] ?? {};
+    return odds > 0.5 ? largest : 0;
+  }
+
   learn(turn: number, tokens: number, wentOn: boolean): void {
     const { odds = this.#atFirst, largest = 0 } = this.#turns[turn] ?? {};
     this.#turns[turn] = { odds: odds * (1 - WEIGHT) + (wentOn ? WEIGHT : 0), largest: Math.max(largest, tokens) };
