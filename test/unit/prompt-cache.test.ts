@@ -134,7 +134,10 @@ test("forks read their conversation, under its cuts and its key", async () => {
 test("siblings share a key, unless those before them grew far past what they share", async () => {
   const it = provider();
   const keysOfWave = async (prompts) => {
-    await it.together(prompts.map((prompt) => opening(prompt, { systemPrompt: long("rules", 1200), tools: READ })), { turns: 4 });
+    await it.together(
+      prompts.map((prompt) => opening(prompt, { systemPrompt: long("rules", 1200), tools: READ })),
+      { turns: 4 },
+    );
     return new Set(it.sent.splice(0).map(({ body }) => body.prompt_cache_key));
   };
   const first = await keysOfWave(["a", "b"]);
