@@ -147,6 +147,17 @@ test("siblings share a key, unless those before them grew far past what they sha
   expect([second.size, second.union(first).size]).toEqual([2, 3]);
 });
 
+test("a child that keeps missing the cache beside its siblings takes a key of its own, once", async () => {
+  const it = provider();
+  it.caches = false;
+  await it.together(
+    ["a", "b"].map((prompt) => opening(prompt, { tools: READ })),
+    { turns: 6 },
+  );
+  const keys = it.sent.map(({ body }) => body.prompt_cache_key);
+  expect([keys.slice(0, 6), keys.slice(6), keys].map((some) => new Set(some).size)).toEqual([1, 2, 3]);
+});
+
 test("children that come one after another share from the second on, until the entry has expired", async () => {
   const it = provider();
   await it.inTurn(questions(4));

@@ -49,6 +49,9 @@ export class Sender {
   #answered: boolean | undefined;
   #sentAt: number | undefined;
   #lasting = false;
+  /** The provider did not find what the latest request expected it to have. */
+  #missed = false;
+  #hasOwnKey = false;
   #left = false;
 
   constructor(model: Model, cache: ModelCache, opening: Opening, oddsFor: (toolsDigest: string) => TurnOdds) {
@@ -72,6 +75,7 @@ export class Sender {
 
     let decided: Promise<CacheMarks> | undefined;
     let writes: Writes | undefined;
+    let expected = 0;
     const decide = async (terms: CacheTerms): Promise<CacheMarks> => {
       if (terms.discounted) await this.#gather(request.signal);
       const since = Date.now();
@@ -83,6 +87,7 @@ export class Sender {
         if (patience > 0) await waitFor(found.coming?.note?.writing, patience, request.signal);
         else {
           const claim = this.#claim(parts, found);
+          expected = found.cached?.tokens ?? 0;
           writes = { ...claim.writes, longest: terms.needsMarks ? claim.writes.longest : 0 };
           return claim.marks;
         }
@@ -99,6 +104,7 @@ export class Sender {
     });
     this.#answered = !reply.failure;
     writes?.settle(this.#answered);
+    this.#missed = this.#answered && expected > 2 * WORTH_WAITING_TOKENS && reply.usage.cacheReadTokens < expected / 2;
     if (reply.usage.cacheReadTokens + reply.usage.cacheWriteTokens > 0)
       this.#cache.tooShort = Math.min(this.#cache.tooShort, this.#end.tokens - 1);
     else if (this.#answered) this.#cache.tooShort = Math.max(this.#cache.tooShort, writes?.longest ?? 0);
@@ -161,12 +167,16 @@ export class Sender {
 
   /**
    * Siblings share a key, so that they find what they share. But one key serves only so many requests a minute, so a child
-   * that is likely to grow far past the shared text takes its own. It never changes key later, which would lose its cache.
+   * that is likely to grow far past the shared text takes its own. A change of key loses what is cached, so later on a
+   * child changes only if it has been losing its cache anyway.
    */
   #key(parts: Part[], { sent }: Found): string {
     const keyOf = (some: Part[]): string => sha256(some.map(({ digest, text }) => digest + text).join()).slice(0, 32);
-    const hasSiblings = this.#turn === 0 && this.#cache.children > 1;
-    if (hasSiblings && this.#odds.sizeIfLong() > 3 * longestShared(this.#end).tokens) return keyOf(parts);
+    const size = this.#turn === 0 ? this.#odds.sizeIfLong() : this.#missed ? this.#end.tokens : 0;
+    if (!this.#hasOwnKey && this.#cache.children > 1 && size > 3 * longestShared(this.#end).tokens) {
+      this.#hasOwnKey = true;
+      return keyOf(parts);
+    }
     return sent?.note?.key ?? keyOf(parts.slice(0, SYSTEM_PART + 1));
   }
 
