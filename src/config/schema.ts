@@ -10,7 +10,10 @@ const DESCRIBED = {
   childModel: [z.string().trim().min(1), "The children's default model, as provider/id. Default: the session's."],
   childThinkingLevel: [z.enum(THINKING_LEVELS), "The children's default thinking level. Default: the session's."],
   maxConcurrency: [z.int().min(1).max(64), "Children at once."],
-  maxTimeoutMs: [z.int().min(1).max(LIMITS.timerMs), "The longest timeout that the model can ask for."],
+  maxTimeoutMs: [
+    z.int().min(1).max(LIMITS.timerMs),
+    "The longest that a run of the model may take. Default: 30 minutes, and no limit in the background.",
+  ],
   node: [
     z.enum(["auto", "always", "never"]),
     "auto: the model's snippets get Node if the model may run shell commands; where extensions guard tool calls, you are asked first. always: you are not asked.",

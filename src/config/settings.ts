@@ -6,7 +6,7 @@ export interface Config {
   childModel?: string;
   childThinkingLevel?: ThinkingLevel;
   maxConcurrency: number;
-  maxTimeoutMs: number;
+  maxTimeoutMs?: number;
   node: "auto" | "always" | "never";
   readOnly: boolean;
   maxToolCalls: number;
@@ -24,7 +24,6 @@ export interface Config {
 
 export const DEFAULTS: Config = {
   maxConcurrency: 6,
-  maxTimeoutMs: 30 * 60_000,
   node: "auto",
   readOnly: false,
   maxToolCalls: 2500,

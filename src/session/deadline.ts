@@ -1,7 +1,7 @@
 import { Countdown } from "../base/countdown.ts";
 import { formatDuration } from "../base/text.ts";
 import { LIMITS } from "../config/limits.ts";
-import { type Config, DEFAULTS } from "../config/settings.ts";
+import type { Config } from "../config/settings.ts";
 import type { RunState } from "../state/run-state.ts";
 
 /** A clock that stands still for as long as `isStopped` says so. Returns what ends it for good. */
@@ -33,7 +33,7 @@ export function startDeadline(
   const { run } = state;
   const byModel = run.entry === "tool";
   const asked = Math.min(...given.filter((ms) => ms !== undefined));
-  const usersCap = byModel && config.maxTimeoutMs !== DEFAULTS.maxTimeoutMs ? config.maxTimeoutMs : undefined;
+  const usersCap = byModel ? config.maxTimeoutMs : undefined;
   const timeOut = (ms: number, why: string) => (): void => halt(`The run timed out after ${formatDuration(ms)}${why}`);
   const advice = byModel ? ". For a long job, raise timeoutMs or pass background: true." : ".";
   const isWaiting = (): unknown => run.paused || run.asking;

@@ -19,6 +19,7 @@ const blocks = (page, language) =>
 const RESULTS = {
   "README.md": [/^\[{"file":"a.ts","bugs":\["x","x"\]}\]/],
   "docs/api.md": [/^npm\n/, /^\["fine","fine"\]/, /^fine\n/, /^fine\n/, /^fine\n/],
+  "docs/cost.md": [/^\["fine","fine","fine"\]/],
   "docs/resume.md": [/^\["fine"\]/],
   "docs/worktrees.md": [/^{"ok":false,"applied":\[{.*"made.txt".*"conflicts":\[{.*already exists/],
   "docs/workflows.md": [/^\["fine","fine"\]/, /^fine[\s\S]*4 succeeded/, /^{"ok":true,"verdict"[\s\S]*3 succeeded/],

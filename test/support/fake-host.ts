@@ -219,6 +219,7 @@ export function sharedFake(prepare = () => {}) {
   beforeEach(() => {
     shared.model.reset();
     shared.world.config({});
+    shared.pi.session.budgets.renew();
   });
   afterAll(() => shared.world.close());
   return shared;
