@@ -3,8 +3,17 @@ import { messageOf } from "../base/errors.ts";
 import { oneLine } from "../base/text.ts";
 import { THINKING_LEVELS } from "../config/settings.ts";
 import type { AgentType } from "../ports.ts";
-import { entriesOf, type Fields, flagOf, isSet, namesOf, type ParseYaml, splitMarkdown, textOf } from "./fields.ts";
 import type { Folder } from "./folders.ts";
+import {
+  entriesOf,
+  type Fields,
+  flagOf,
+  isSet,
+  namesOf,
+  type ParseYaml,
+  splitMarkdown,
+  textOf,
+} from "./frontmatter.ts";
 import { splitModel } from "./model-names.ts";
 import { cannotHonour, refuseUnsupported, toolRules } from "./restrictions.ts";
 

@@ -6,8 +6,8 @@ import { LIMITS } from "../config/limits.ts";
 import type { AgentType } from "../ports.ts";
 import { BUILT_IN_TYPES } from "./built-in.ts";
 import { parseAgentFile, refusedFile } from "./definition.ts";
-import type { ParseYaml } from "./fields.ts";
 import type { Folder } from "./folders.ts";
+import type { ParseYaml } from "./frontmatter.ts";
 
 /** A link in a project that nobody has trusted yet could lead to the whole disk. */
 const MAX_SUBFOLDERS = 500;

@@ -1,6 +1,6 @@
 // What an agent file forbids. Each function throws if a child here could not be held to it.
 import type { AgentType, Dialect } from "../ports.ts";
-import { entriesOf, type Fields, flagOf, isSet, namesOf, textOf } from "./fields.ts";
+import { entriesOf, type Fields, flagOf, isSet, namesOf, textOf } from "./frontmatter.ts";
 
 /** Each of these puts something between the child and the machine that we cannot put there. */
 const UNSUPPORTED = ["hooks", "launcher", "runner", "machine", "sandbox", "subagentOnlyExtensions"];

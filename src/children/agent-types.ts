@@ -5,7 +5,7 @@ import { modelCandidates, splitModel } from "../agent-files/model-names.ts";
 import { pickTools, usesNamespace } from "../agent-files/tool-names.ts";
 import { pathWithin } from "../base/files.ts";
 import { nearest } from "../base/text.ts";
-import type { Options } from "../config/child-options.ts";
+import type { Options } from "../config/check-child-options.ts";
 import type { SpawnCall } from "../engine/protocol.ts";
 import { PACKAGE_ROOT } from "../package-root.ts";
 import type { AgentType, Model } from "../ports.ts";

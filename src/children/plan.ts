@@ -4,7 +4,7 @@ import stringify from "safe-stable-stringify";
 import { type Contract, makeContract } from "../agent/contract/contract.ts";
 import { sha256 } from "../base/files.ts";
 import { validate } from "../base/validate.ts";
-import { type Options, spawnOptions } from "../config/child-options.ts";
+import { type Options, spawnOptions } from "../config/check-child-options.ts";
 import type { SpawnCall } from "../engine/protocol.ts";
 import type { Model, Tool } from "../ports.ts";
 import type { Conversation, Setup } from "../store/conversations.ts";

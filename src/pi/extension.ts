@@ -123,8 +123,7 @@ export function register(pi: ExtensionAPI): void {
 
   // A model takes seconds to write its snippet, and the engine starts meanwhile.
   pi.on("message_update", ({ assistantMessageEvent: event }) => {
-    const block =
-      event.type === "toolcall_start" && !session?.runtime ? event.partial.content[event.contentIndex] : undefined;
+    const block = event.type === "toolcall_start" ? event.partial.content[event.contentIndex] : undefined;
     if (block?.type === "toolCall" && block.name === TOOL_NAME) detach("start", (loaded) => loaded.warmUp());
   });
 

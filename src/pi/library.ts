@@ -1,7 +1,7 @@
 import { type ExtensionContext, parseFrontmatter } from "@mariozechner/pi-coding-agent";
-import { flagOf, splitMarkdown } from "../agent-files/fields.ts";
 import { findAgentTypes } from "../agent-files/find.ts";
 import { foldersOf } from "../agent-files/folders.ts";
+import { flagOf, splitMarkdown } from "../agent-files/frontmatter.ts";
 import { readText } from "../base/files.ts";
 import type { Library } from "../ports.ts";
 import { describeSnippet, readSnippetFile } from "../snippets/discover.ts";

@@ -1,8 +1,9 @@
-import { existsSync } from "node:fs";
+import { existsSync, realpathSync } from "node:fs";
 import { basename, dirname, relative, resolve, sep } from "node:path";
 import picomatch from "picomatch";
 import { unlessMissing } from "../base/errors.ts";
-import { git, joinNames } from "../git/git.ts";
+import { pathWithin } from "../base/files.ts";
+import { git, joinNames, listFiles } from "../git/git.ts";
 import type { SnippetTools } from "./snippet-tools.ts";
 
 /** Folders such as `(shop)` are common, and only after one of `?*+@!` does a parenthesis mean anything in a glob. */
@@ -27,12 +28,21 @@ async function isIgnored(folder: string): Promise<boolean> {
 }
 
 async function matches(pattern: string, tools: SnippetTools, signal: AbortSignal): Promise<string[]> {
-  const { cwd } = tools.state.run;
+  const { cwd, entry } = tools.state.run;
   const wantsFolders = pattern.endsWith("/");
   const { base, rest } = split(pattern.replace(/(?<=.)\/+$/, ""));
-  const find = await tools.offered.find("find", signal).catch((error: Error) => {
-    throw new Error(`glob() works through the find tool. ${error.message}`);
-  });
+  const find = await tools.offered.find("find", signal).catch((error: Error) => error);
+  if (find instanceof Error) {
+    // The user's own snippet could read the disk anyway, and the bundled ones have to work in such a session too.
+    const folder = resolve(cwd, base);
+    const listed = entry !== "tool" && !wantsFolders && existsSync(folder) && (await listFiles(folder));
+    if (!listed) throw new Error(`glob() works through the find tool. ${find.message}`);
+    const [real, isWanted] = [realpathSync(folder), matcher(rest)];
+    const inside = listed.flatMap((path) => (existsSync(path) && pathWithin(real, path)) || []);
+    return inside
+      .filter((path) => isWanted(path))
+      .map((path) => relative(cwd, resolve(folder, path)).replaceAll(sep, "/"));
+  }
   const folder = find.target?.({ path: base }, cwd) ?? resolve(cwd, base);
   if (rest === "" || (find.builtin && !existsSync(folder))) return [];
   // The releases of Pi read a pattern with a slash differently, so `find` is only asked for the name.

@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { nearest } from "../base/text.ts";
 import { validate } from "../base/validate.ts";
-import { childOptions } from "../config/child-options.ts";
+import { childOptions } from "../config/check-child-options.ts";
 import { LIMITS } from "../config/limits.ts";
 import { FUNCTION_MARK } from "../engine/protocol.ts";
 import { CHILD_ID } from "../store/paths.ts";

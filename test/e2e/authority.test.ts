@@ -129,7 +129,7 @@ describe.each(HOSTS)("authority, limits and audit on Pi %s", (host) => {
     const { text } = await pi.run(
       'let diff; await runWorkflow({ name: "w", stages: [{ id: "a", prompt: "x", sharesTree: true, gate: (_, c) => { diff = c.treeDiffs.a; return true } }] }); diff',
     );
-    expect(text).toMatch(/secret.txt changed[\s\S]*-was here[\s\S]*\+public/);
+    expect(text).toMatch(/-was here[\s\S]*\+public[\s\S]*secret.txt changed/);
     expect(text).not.toContain("hunter2");
   });
 

@@ -47,7 +47,7 @@ describe.each(HOSTS)("in the terminal of Pi %s", (host) => {
       asked.push(question.exec(await terminal.see(question))[1]);
       terminal.keys(...keys);
     }
-    await terminal.see(/Blocked,Blocked,sudo[\s\S]*Denied to[\s\S]*3 done/);
+    await terminal.see(/Blocked,Blocked,sudo[\s\S]*Denied to[\s\S]*3 children done/);
   });
 
   test("the Node question shows all of a long snippet, and runs it only after a yes", async () => {

@@ -78,7 +78,7 @@ describe.each(HOSTS)("with guards on Pi %s", (host) => {
         "odd-1- name:2: .txt:2: needle [password]",
         "open.txt:1: needle in the open",
       ]);
-      expect(guesses).toEqual(Array(2).fill(""));
+      expect(guesses).toEqual(Array(2).fill(entry.child ? "No matches found" : ""));
     });
 
     // Pi 0.73 has no MCP.

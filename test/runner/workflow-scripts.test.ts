@@ -136,7 +136,7 @@ test("a copy of a script that kept its meta hides nothing", async () => {
 test("the examples of docs/agents.md work", async () => {
   const { pi, world, model, inHome } = await ownLibrary();
   const page = readFileSync(join(ROOT, "docs/agents.md"), "utf8");
-  const [file, snippet, workflow] = [...page.matchAll(/```(?:markdown|js)\n(.*?)```/gs)].map(([, code]) => code);
+  const [file, snippet, workflow] = [...page.matchAll(/```(?:text|js)\n(.*?)```/gs)].map(([, code]) => code);
   inHome(".claude/agents/auditor.md", file);
   world.agentFile("workflows/audit.js", workflow);
   model.child = () => "fine";
