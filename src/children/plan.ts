@@ -108,11 +108,9 @@ export class Planner {
         makeContract(outputSchema, call.checked),
       );
 
-    const writer = tools.find((tool) => !tool.builtin || !tool.readOnly);
+    const writer = tools.find(({ kind }) => kind !== "read" && kind !== "search");
     if (cache && writer)
-      throw new Error(
-        `cache: true works only with Pi's own read, grep, find and ls, and this child has ${writer.name}.`,
-      );
+      throw new Error(`cache: true works only with read, grep, find and ls, and this child has ${writer.name}.`);
     if (cache && worktree) throw new Error("cache: true cannot be combined with worktree: true.");
     if (cache && from === PARENT)
       throw new Error('cache: true cannot be combined with from: "parent", which differs in every run.');

@@ -157,7 +157,7 @@ export function mayBeCut(name: string, args: Args, cwd: string): boolean {
   const path = targetOf(name, args, cwd) as string;
   try {
     const stats = statSync(path);
-    if (!stats.isFile()) return false;
+    if (!stats.isFile() || stats.size < agent.DEFAULT_MAX_LINES) return false;
     return (
       stats.size > agent.DEFAULT_MAX_BYTES || readFileSync(path, "latin1").split("\n").length > agent.DEFAULT_MAX_LINES
     );
