@@ -75,7 +75,9 @@ class Campaign {
       if (answer !== null) assert.equal(answer, `${name}-${n}`, "a failure was reported as success");
       this.count(answer === null ? "failed children" : "good children");
     }
-    if (answers.includes(null)) assert.match(text, /succeeded.*, [1-9]\d* failed;/, "the summary hides a failure");
+    // On a failing disk, a stage can fail before it has a child.
+    const told = /succeeded.*, [1-9]\d* failed;|^Stage "s\d+" crashed: ENOSPC/m;
+    if (answers.includes(null)) assert.match(text, told, "the summary hides a failure");
     return answers;
   }
 
