@@ -1,6 +1,6 @@
 /*
 ---
-description: Research questions side by side; one answer that cites files
+description: Research questions, and cite files
 argument-hint: "<question>"…
 ---
 */

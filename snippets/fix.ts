@@ -1,6 +1,6 @@
 /*
 ---
-description: Repair and rerun until a command passes, three times at most
+description: Repair and rerun until it passes
 argument-hint: '"<command>"'
 ---
 */

@@ -1,6 +1,6 @@
 /*
 ---
-description: A builder, a real check, then an independent critic
+description: A builder, a check, then a critic
 argument-hint: "<task>" ["<check>"]
 ---
 */

@@ -1,6 +1,6 @@
 /*
 ---
-description: One cached child per file, so a repeat costs only what changed
+description: One cached child per file
 argument-hint: <glob> "<prompt>"
 ---
 */

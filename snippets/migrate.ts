@@ -1,16 +1,20 @@
 /*
 ---
-description: A builder per file, each in its own copy; then merge and check
+description: A builder per file; merge and check
 argument-hint: <glob> "<task>" ["<check>"]
 ---
 */
+import { realpathSync } from "node:fs";
+import { relative, sep } from "node:path";
 import { askGit, attached, check, EDITING_TOOLS, filesFor, isFile, refuse } from "./lib/project.ts";
 
 const [pattern, task, command, ...extra] = args;
 if (!pattern || !task || isFile(task) || extra.length > 0)
   refuse('Usage: /cx migrate <glob> "<task>" ["<check>"], with one glob');
-if (askGit("rev-parse", "--git-dir") === undefined) refuse("/cx migrate needs a git repository.");
+const root = askGit("rev-parse", "--show-toplevel") ?? refuse("/cx migrate needs a git repository.");
 const { files, leftOut } = await filesFor(pattern);
+const outside = files.find((file) => relative(root, realpathSync(file)).startsWith(`..${sep}`));
+if (outside) refuse(`${outside} is outside this repository, so no builder's copy would have it.`);
 const before = command ? await check(command) : undefined;
 if (before?.unknown) refuse(`The shell cannot find that command: ${before.output}`);
 

@@ -1,6 +1,6 @@
 /*
 ---
-description: Review each changed or new file; a second child checks each finding
+description: Review changes; verify each finding
 argument-hint: [base]
 ---
 */
@@ -10,7 +10,7 @@ import { askGit, refuse } from "./lib/project.ts";
 const MAX_DIFF_CHARS = 100_000;
 const SEVERITIES = ["high", "medium", "low"] as const;
 const GENERATED =
-  /(^|\/)([^/]*[.-]lock(\.(json|ya?ml))?|[^/]*\.lockb|go\.sum|npm-shrinkwrap\.json)$|\.(min\.(js|css)|map)$/;
+  /(^|\/)([^/]*[.-]lock(\.(json|ya?ml))?|[^/]*\.lockb|go\.sum|npm-shrinkwrap\.json)$|\.(min\.(js|css)|map)$|(^|\/)codemode-\w+\.(report\.html|trace\.json)$/;
 const Finding = z.object({ line: z.int().min(1), severity: z.enum(SEVERITIES).default("medium"), problem: z.string() });
 const Findings = z.object({ findings: z.array(Finding) });
 const Dangling = z.object({ findings: z.array(Finding.extend({ file: z.string() })) });

@@ -1,6 +1,6 @@
 /*
 ---
-description: Each file's public API, then one overview
+description: Each file's API, then an overview
 argument-hint: <path…>
 ---
 */

@@ -47,7 +47,12 @@ export class AgentTypes {
   async apply(given: Options, { script }: SpawnCall, signal: AbortSignal): Promise<Typed> {
     if (given.agentType === undefined) {
       if (!script) this.#noteLabel(given.agent);
-      return { options: given };
+      if (!script || given.model === undefined) return { options: given };
+      // A script's follow-up has no agent file, and names its model as a script does all the same.
+      const { model: alias, level } = splitModel(given.model);
+      const model = alias === undefined ? undefined : this.#model(alias);
+      if (alias !== undefined && model === undefined) this.#gaps.add("model", [alias]);
+      return { options: { ...given, model, thinkingLevel: given.thinkingLevel ?? level }, alias };
     }
     const type = this.#find(given.agentType);
     this.#gaps.add("setting", type.ignored, type.name);

@@ -9,7 +9,7 @@ import { requestName, type Scope, type Work } from "../reuse/history.ts";
 import { digestOf } from "../reuse/rule.ts";
 import type { SpawnSuccess } from "../snippet-api/types.ts";
 import { runIdOf } from "../store/read-records.ts";
-import type { AfterQueue } from "../workflows/tree-lock.ts";
+import { type AfterQueue, keepingShare } from "../workflows/tree-lock.ts";
 import type { AttachedFiles } from "./attached-files.ts";
 import type { Child, RunServices } from "./child.ts";
 import type { ChildSlots } from "./child-slots.ts";
@@ -151,8 +151,11 @@ export class Answer {
       messages: messagesOf(opening),
     };
     const { model, leave } = promptCache.join(plan.model, first);
+    // A child that can write, and has already been shown files, must not find them changed when its turn comes.
+    const hasSeenFiles = opening.parent !== undefined || plan.options.files !== undefined;
+    const afterQueue = hasSeenFiles && plan.tools.some(({ readOnly }) => !readOnly) ? keepingShare : this.#afterQueue;
     try {
-      return await this.#afterQueue(
+      return await afterQueue(
         (inTurn) => this.#setup.slots.run(state.run.id, controller.signal, inTurn),
         () => {
           stopWatching();

@@ -148,7 +148,8 @@ export class Planner {
         "\n\n",
       ),
       request: {
-        prompt,
+        // A gate's output, which comes before a script's prompt, differs each time if only by its timings.
+        prompt: call.script?.ownPrompt ?? prompt,
         model: alias ?? (options.model && model.name),
         thinkingLevel: options.model ? model.askedLevel : options.thinkingLevel,
         tools: names.filter((name) => !incidentalTools.includes(name)),

@@ -129,7 +129,7 @@ export interface SpawnCall {
   /** What `cwd` is relative to. Default: the session's directory. */
   base?: string;
   /** It is a workflow script's `agent()`, whose model may be one that the session lacks. */
-  script?: { phase?: string };
+  script?: { phase?: string; ownPrompt?: string };
 }
 
 export interface SpawnReply {

@@ -31,6 +31,12 @@ function isCommandsWork({ before, after }: Change, commands: Activity[], earlier
   return before === "" || (!takesBack && (buildsOn || commands.every(({ began }) => Date.now() - began < BRIEF_MS)));
 }
 
+/** `test_parser.py` does not name `parser.py`. */
+function names(text: string, file: string): boolean {
+  const around = text.replaceAll("\\n", " ").split(file);
+  return around.slice(1).some((after, index) => !/[\w.-]$/.test(around[index] as string) && !/^[\w.-]/.test(after));
+}
+
 /** Who may have made a change. Undefined if it was none of the run's calls. `earlier` are the run's writes to that file. */
 export function authorsOf(
   change: Change,
@@ -40,7 +46,7 @@ export function authorsOf(
   const exact = going.find(({ paths }) => paths?.includes(change.path));
   if (exact) return exact.writer;
   const commands = going.filter(({ paths }) => !paths);
-  const naming = commands.filter(({ text }) => text.includes(basename(change.path)));
+  const naming = commands.filter(({ text }) => names(text, basename(change.path)));
   const [first, ...others] = (naming.length > 0 ? naming : commands).map(({ writer }) => writer);
   if (!first) return undefined;
   const isSure = naming.length > 0 || isCommandsWork(change, commands, earlier);

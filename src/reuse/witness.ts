@@ -37,7 +37,7 @@ export class Witness {
   /** `onEffect` is called just before a call that may change something. May throw. */
   async call(tool: Tool, args: unknown, onEffect: () => void): Promise<Witnessed> {
     const { cwd, copy, originOf } = this.#caller;
-    const target = tool.target?.(args, cwd);
+    const target = tool.target?.(args, originOf(cwd));
     const path = target && realPath(originOf(target));
     const copied = copy && path && movedPath(path, copy.of, copy.path);
     const call = (): Promise<ToolOutcome> => {

@@ -1,4 +1,4 @@
-import { dirname } from "node:path";
+import { basename, dirname } from "node:path";
 import { parseCodemodeSource } from "@earendil-works/pi-codemode/source";
 import { unlessAborted } from "../base/abort.ts";
 import { oneLine } from "../base/text.ts";
@@ -40,11 +40,18 @@ async function engineFor(shape: Shape, { calls, state }: RunServices): Promise<E
   const need = needsNode(shape);
   if (!need) return "sandbox";
   const { grant } = calls;
-  const refusal = await unlessAborted(grant.whyNoNode(state.run.code, calls.caller(grant.revoked)), grant.revoked);
+  const { code, file, args = [] } = state.run;
+  // Of a saved snippet, the arguments are all that the model has written.
+  const shown = file
+    ? `// The saved snippet ${basename(file)}, with the arguments\n// ${JSON.stringify(args)}\n${code}`
+    : code;
+  const refusal = await unlessAborted(grant.whyNoNode(shown, calls.caller(grant.revoked)), grant.revoked);
   if (refusal === undefined) return "node";
   throw new Error(
     `Refused before it started: the snippet ${need}, which needs Node, and ${refusal}. ` +
-      "Use plain JavaScript with the injected globals instead: tools.read, tools.write and tools.bash for files and commands, spawn for children, z for schemas.",
+      (file
+        ? "The user can run it with /cx."
+        : "Use plain JavaScript with the injected globals instead: tools.read, tools.write and tools.bash for files and commands, spawn for children, z for schemas."),
   );
 }
 

@@ -35,7 +35,8 @@ async function matches(pattern: string, tools: SnippetTools, signal: AbortSignal
   if (find instanceof Error) {
     // The user's own snippet could read the disk anyway, and the bundled ones have to work in such a session too.
     const folder = resolve(cwd, base);
-    const listed = entry !== "tool" && !wantsFolders && existsSync(folder) && (await listFiles(folder));
+    if (entry !== "tool" && !existsSync(folder)) return [];
+    const listed = entry !== "tool" && !wantsFolders && (await listFiles(folder));
     if (!listed) throw new Error(`glob() works through the find tool. ${find.message}`);
     const [real, isWanted] = [realpathSync(folder), matcher(rest)];
     const inside = listed.flatMap((path) => (existsSync(path) && pathWithin(real, path)) || []);
@@ -75,7 +76,13 @@ export async function glob(given: unknown, tools: SnippetTools, signal: AbortSig
   const unwanted = patterns.filter((each) => each.startsWith("!")).map((each) => each.slice(1).replace(/\/$/, ""));
   if (wanted.length === 0 && unwanted.length > 0)
     throw new Error('glob() needs a pattern to leave files out of, as in ["**", "!*.md"].');
-  const leftOut = unwanted.flatMap((each) => [matcher(each), matcher(`${each}/**`)]);
+  // To picomatch, `**` does not stand for `..`.
+  const leftOut = unwanted
+    .flatMap((each) => [each, `${each}/**`])
+    .map((each) => {
+      const isMatch = matcher(each);
+      return (path: string) => isMatch(each.startsWith("**") ? path.replace(/^(\.\.\/)+/, "") : path);
+    });
   const found = await Promise.all(wanted.map((pattern) => matches(pattern, tools, signal)));
   return [...new Set(found.flat())].filter((path) => !leftOut.some((isMatch) => isMatch(path))).sort();
 }

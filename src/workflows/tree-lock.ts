@@ -21,13 +21,17 @@ export interface Place {
   shares?: Slots;
 }
 
-/** Runs `next` when its turn in `queue` has come. The child's share is free meanwhile, so a long queue holds up no merge. */
+/** Runs `next` when its turn in `queue` has come. Other runs may have the tree meanwhile, so that a long queue holds none of them up. */
 export type AfterQueue = <T>(queue: <U>(inTurn: () => Promise<U>) => Promise<U>, next: () => Promise<T>) => Promise<T>;
 
-/** One run's use of the session's lock on the working tree. */
+export const keepingShare: AfterQueue = (queue, next) => queue(next);
+
+/** One run's use of the working tree. Its own lock keeps the order of its calls, and the session's keeps runs apart. */
 export class TreeLock {
   readonly #session: Slots;
-  readonly #holders = new Map<Place, Slots>();
+  readonly #own = newTreeLock();
+  /** For each stage that holds the tree, how it gives that back. */
+  readonly #holders = new Map<Place, () => void>();
   /** For each child that waits, a way to end its wait. */
   readonly #waitingChildren = new Set<AbortController>();
   #waitingCalls = 0;
@@ -39,62 +43,34 @@ export class TreeLock {
 
   /** Runs a child's `work` once no `sharesTree` stage holds the tree. Rejects with the signal's reason if it fires first. */
   async withShare<T>(
-    start: Place | undefined,
+    place: Place | undefined,
     signal: AbortSignal,
     work: (afterQueue: AfterQueue) => Promise<T>,
   ): Promise<T> {
-    let place = start;
-    let held: Slots | undefined;
-    const take = async (): Promise<void> => {
-      const lock = this.#lockAt(place);
-      const { controller, release } = follow(signal);
-      if (await this.#take(lock, controller.signal, 1, controller).finally(release)) held = lock;
-      signal.throwIfAborted();
-      if (held) return;
-      place = [...this.#holders.keys()].at(-1);
-      await take();
-    };
-    const give = (): void => {
-      held?.give();
-      held = undefined;
-    };
-    const afterQueue: AfterQueue = async (queue, next) => {
-      give();
-      // A child that kept its slot while it waited for the tree would keep out the gate of the stage that has the tree.
-      const done = await queue(async () => {
-        if (!this.#lockAt(place).isFree()) return undefined;
-        await take();
-        return { value: await next() };
-      });
-      if (done) return done.value;
-      await take();
-      return afterQueue(queue, next);
-    };
-    try {
-      await take();
-      return await work(afterQueue);
-    } finally {
-      give();
+    const lock = this.#lockAt(place);
+    const { controller, release } = follow(signal);
+    if (await this.#take(lock, controller.signal, 1, controller).finally(release)) {
+      // A stage that hands out shares has the session's lock already.
+      return (lock === this.#own ? this.#besideOtherRuns(signal, work) : work(keepingShare)).finally(() => lock.give());
     }
+    signal.throwIfAborted();
+    return this.withShare([...this.#holders.keys()].at(-1), signal, work);
   }
 
   /** Runs `work` with the tree to itself. */
   async alone<T>(place: Place | undefined, signal: AbortSignal, work: () => Promise<T>): Promise<T> {
-    const lock = this.#lockAt(place);
-    if (!(await this.#take(lock, signal, ALL_SHARES))) throw signal.reason;
-    return work().finally(() => lock.give(ALL_SHARES));
+    const giveBack = await this.#takeWhole(place, signal);
+    return work().finally(giveBack);
   }
 
   /** Gives a stage the tree until `release`. */
   async hold(stage: Place, signal: AbortSignal): Promise<void> {
-    const lock = this.#lockAt(stage);
-    if (!(await this.#take(lock, signal, ALL_SHARES))) throw signal.reason;
+    this.#holders.set(stage, await this.#takeWhole(stage, signal));
     stage.shares = newTreeLock();
-    this.#holders.set(stage, lock);
   }
 
   release(stage: Place): void {
-    this.#holders.get(stage)?.give(ALL_SHARES);
+    this.#holders.get(stage)?.();
     this.#holders.delete(stage);
     stage.shares = undefined;
   }
@@ -105,8 +81,51 @@ export class TreeLock {
     this.#breakDeadlock();
   }
 
+  /** Resolves to what gives it back. */
+  async #takeWhole(place: Place | undefined, signal: AbortSignal): Promise<() => void> {
+    const lock = this.#lockAt(place);
+    if (!(await this.#take(lock, signal, ALL_SHARES))) throw signal.reason;
+    const session = lock === this.#own ? this.#session : undefined;
+    if (session && !(await session.take(signal, ALL_SHARES))) {
+      lock.give(ALL_SHARES);
+      throw signal.reason;
+    }
+    return () => {
+      session?.give(ALL_SHARES);
+      lock.give(ALL_SHARES);
+    };
+  }
+
+  async #besideOtherRuns<T>(signal: AbortSignal, work: (afterQueue: AfterQueue) => Promise<T>): Promise<T> {
+    const session = this.#session;
+    let held = false;
+    const take = async (): Promise<void> => {
+      held = await session.take(signal);
+      signal.throwIfAborted();
+    };
+    const give = (): void => {
+      if (held) session.give();
+      held = false;
+    };
+    const afterQueue: AfterQueue = async (queue, next) => {
+      give();
+      // A child that kept its slot while it waited for the tree would keep out the gate of the stage that has the tree.
+      const done = await queue(async () => (session.isFree() ? { value: await take().then(next) } : undefined));
+      if (done) return done.value;
+      // Now it keeps its share, so that it is overtaken only once.
+      await take();
+      return queue(next);
+    };
+    try {
+      await take();
+      return await work(afterQueue);
+    } finally {
+      give();
+    }
+  }
+
   #lockAt(place: Place | undefined): Slots {
-    return place ? (place.shares ?? this.#lockAt(place.parent)) : this.#session;
+    return place ? (place.shares ?? this.#lockAt(place.parent)) : this.#own;
   }
 
   async #take(lock: Slots, signal: AbortSignal, count: number, child?: AbortController): Promise<boolean> {

@@ -91,6 +91,7 @@ describe.each(HOSTS)("background runs on Pi %s", (host) => {
     release();
     await reading;
     await until(() => about(id) === 1);
+    await until(async () => !(await it.pi.send("get_state")).isStreaming);
   });
 
   test("fleet.cancel stops a run, and code that cannot start fails at once", async () => {

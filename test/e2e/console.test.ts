@@ -132,7 +132,7 @@ describe.each(HOSTS)("the console in the terminal of Pi %s", (host) => {
   test("completes, saves and runs named snippets, and asks once about a project's", async () => {
     const { terminal } = begin();
     terminal.type("/cx rev");
-    expect(await terminal.see("Review each changed")).not.toContain("Theirs");
+    expect(await terminal.see("Review changes")).not.toContain("Theirs");
     terminal.keys("C-u");
     await terminal.ask("/cx review ", "Trust this project's snippets?");
     terminal.keys("Down", "Enter");

@@ -237,3 +237,16 @@ test("an edit is made again if the user reverted it during a later child's comma
   await resume();
   expect(world.read("a.txt")).toBe("built");
 });
+
+test("the user's fix of parser.py during a run of test_parser.py is the user's", async () => {
+  const { world, model, pi } = await ownFake();
+  world.repository({ "parser.py": "bug\n", "test_parser.py": "t\n" });
+  model.child = ({ turn, results }) => (turn ? results[0] : { calls: [{ name: "read", args: { path: "parser.py" } }] });
+  const running = pi.value(`const r = await spawn({ prompt: "p", text: true });
+    await tools.bash({ command: "cat test_parser.py; touch .git/go; while [ ! -e .git/end ]; do sleep 0.05; done; sleep 1.1" }); r.text`);
+  await until(() => world.has(".git/go"));
+  world.write("parser.py", "fixed\n");
+  world.write(".git/end", "");
+  await running;
+  expect(await pi.value(undefined, { resume: pi.lastRunId })).toBe("fixed\n");
+});

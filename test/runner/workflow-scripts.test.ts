@@ -145,3 +145,27 @@ test("the examples of docs/agents.md work", async () => {
     /^\["fine","fine"\][\s\S]*4 succeeded/,
   );
 });
+
+test("a script's follow-up to a failed gate replays", async () => {
+  const { pi, model } = await ownLibrary();
+  model.child = () => "ok";
+  await pi.value(
+    script(`await agent("build", { label: "b", gate: "echo 1 failed in $(date +%N)ns; false" });
+    return [await agent("Explain the failure", { resume: "b" })]`),
+  );
+  model.requests.length = 0;
+  await pi.value(undefined, { resume: pi.lastRunId });
+  expect(model.requests.map((r) => r.last.text)).toEqual([]);
+});
+
+test.each(["sonnet", "inherit"])("agent() with resume takes the model %s", async (name) => {
+  const { pi, model } = await ownLibrary();
+  model.child = () => "ok";
+  await pi.value(
+    script(
+      `await agent("a", { label: "b", model: "${name}" }); return [await agent("more", { resume: "b", model: "${name}" })]`,
+    ),
+  );
+  expect(model.requests[1].model).toBe(model.requests[0].model);
+  expect(model.requests[1].model).not.toBe("inherit");
+});

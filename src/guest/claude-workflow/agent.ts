@@ -60,7 +60,10 @@ export class Agents {
       worktree: isolation ? true : undefined,
       from: earlier?.runId,
     };
-    const { result, limited } = (await prepareChild(options, currentScope())({ script: { phase } })) as SpawnReply;
+    const { result, limited } = (await prepareChild(
+      options,
+      currentScope(),
+    )({ script: { phase, ownPrompt: prompt } })) as SpawnReply;
     this.outputTokens += result.usage.outputTokens;
     if (!result.ok && limited) throw new Error(result.error);
     const objection = result.ok && gate ? await whyGateFails(gate, result) : undefined;

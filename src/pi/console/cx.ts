@@ -117,6 +117,7 @@ function send({ pi, core }: PiSession, ctx: ExtensionContext, typed: string | un
 export async function cxCommand(session: PiSession, ctx: ExtensionContext, line: string): Promise<void> {
   const words = splitArguments(line);
   const background = words[0] === "--bg" && words.length > 1;
+  if (words.length > 1 && /\s--bg\s*$/.test(line)) throw new Error("--bg goes first, as in /cx --bg review.");
   const [first, ...rest] = background ? words.slice(1) : words;
   if (first === undefined || (first.startsWith("-") && (asksForHelp([first]) || asksForHelp(rest))))
     return say(session.pi, ctx, list(session, ctx));

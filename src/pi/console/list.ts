@@ -8,7 +8,7 @@ import type { PiSession } from "../pi-session.ts";
 import { projectSnippets, untrustedNote, usableSnippets } from "./snippet-folders.ts";
 
 const ORIGINS = ["project", "user", "bundled"];
-const NAME_COLUMN = 32;
+const NAME_COLUMN = 35;
 const LINE_WIDTH = 78;
 
 interface Row {

@@ -12,7 +12,11 @@ function draw(session: PiSession, width: number, theme: Theme): string[] {
     theme.fg("accent", flat(typed.slice(0, 500))),
     ...(progress ? [...logLines(progress.logs, false, width, theme), ...statusLines(progress, width - 1, theme)] : []),
   ]);
-  return [...lines, theme.fg("dim", "esc to cancel")].map((line) => truncateToWidth(` ${line}`, width, "…"));
+  // While a question is open, Esc is its answer.
+  const isAsking = [...session.consoleRuns.values()].some(({ progress }) => progress?.asking);
+  return [...lines, ...(isAsking ? [] : [theme.fg("dim", "esc to cancel")])].map((line) =>
+    truncateToWidth(` ${line}`, width, "…"),
+  );
 }
 
 function mount(session: PiSession, ctx: ExtensionContext): PiSession["widget"] {

@@ -8,6 +8,12 @@ import { release } from "../release/chosen.ts";
 
 type Make = (cwd: string, settings: SettingsManager) => unknown;
 
+/** A command that a signal has killed has no exit code, which Pi's tool may take for success. */
+function failingIfKilled(local: agent.BashOperations): agent.BashOperations {
+  const KILLED = 137;
+  return { exec: async (...args) => ({ exitCode: (await local.exec(...args)).exitCode ?? KILLED }) };
+}
+
 /** Pi's own tools. A replacement under one of these names takes the same arguments, so it is of the same kind. */
 const BUILT_IN: Record<string, { kind: ToolKind; make: Make }> = {
   read: {
@@ -24,7 +30,7 @@ const BUILT_IN: Record<string, { kind: ToolKind; make: Make }> = {
     make: (cwd, settings) =>
       agent.createBashTool(cwd, {
         commandPrefix: settings.getShellCommandPrefix(),
-        shellPath: settings.getShellPath(),
+        operations: failingIfKilled(agent.createLocalBashOperations({ shellPath: settings.getShellPath() })),
       }),
   },
   powershell: { kind: "shell", make: (cwd) => agent.createPowerShellTool(cwd) },

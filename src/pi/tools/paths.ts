@@ -34,11 +34,13 @@ function quoteForBash(text: string): string {
  * The arguments that the tool gets, once the hooks have seen them as they were written. In a worktree, a path into
  * the project means its copy. An extension's tool may ignore the directory that it is given, so it is told outright.
  */
-export function placeCall(tool: string, args: Args, { cwd, copy }: Caller, mustBeTold: boolean): Args {
+export function placeCall(tool: string, args: Args, { cwd, copy, originOf }: Caller, mustBeTold: boolean): Args {
   const target = targetOf(tool, args, cwd);
   if (target !== undefined) {
-    const copied = copy && pathWithin(copy.path, target) === undefined && movedPath(target, copy.of, copy.path);
-    return copied || mustBeTold ? { ...args, path: copied || target } : args;
+    if (!copy || pathWithin(copy.path, target) !== undefined) return mustBeTold ? { ...args, path: target } : args;
+    // What lies beside the copy is removed with it, so `../x` means what lies beside the project.
+    const meant = targetOf(tool, args, originOf(cwd)) as string;
+    return { ...args, path: movedPath(meant, copy.of, copy.path) ?? meant };
   }
   if (kindOf(tool) !== "shell" || typeof args.command !== "string") return args;
   const inherited = copy?.hiddenVariables.filter((name) => name in process.env) ?? [];

@@ -80,7 +80,8 @@ function blockLines(entry: ConsoleEntry, expanded: boolean, width: number, theme
     ...text(summary.join("\n"), hasFailures(entry) ? "warning" : "muted"),
     ...logLines(logs, expanded, width, theme),
     ...statusLines(entry, width, theme),
-    ...(expanded && isCut ? section("Code", code(entry.code, width), theme) : []),
+    // A saved snippet's code would push its result off the screen, and its file is named above.
+    ...(expanded && isCut && !file ? section("Code", code(entry.code, width), theme) : []),
   ];
 }
 

@@ -33,7 +33,11 @@ export function drawCall(
   theme: Theme,
   hasResult = false,
 ): Component {
-  const about = [params?.label ?? params?.name, params?.resume && `resume ${params.resume}`]
+  const about = [
+    params?.label ?? params?.name,
+    params?.args && String(params.args),
+    params?.resume && `resume ${params.resume}`,
+  ]
     .filter(Boolean)
     .map(flat)
     .join(" · ");
@@ -106,14 +110,18 @@ export function drawResult(
 ): Component {
   const stored = ours(result.details);
   const { output, closing } = splitClosing(result.content.flatMap((block) => block.text ?? []).join("\n"));
-  const pieces = output === "" ? [] : piecesOf(output);
+  // What a run says as it goes to the background is for the model. The status line tells the user.
+  const hasLeft = stored?.background && (stored.status === "running" || stored.status === "queued");
+  const pieces = output === "" || hasLeft ? [] : piecesOf(output);
   // Older results do not have the field.
   const details = stored && {
     ...stored,
     notOk: stored.notOk ?? saysNotOk(pieces.findLast(({ isJson }) => isJson)?.text),
   };
   // The status line has the plain totals.
-  const remarks = closing.filter((line) => expanded || !/^(Children: \d+ succeeded,|Models: )/.test(line)).join("\n");
+  const remarks = closing
+    .filter((line) => expanded || !details || !/^(Children: \d+ succeeded,|Models: )/.test(line))
+    .join("\n");
   const color = details && hasFailures(details) ? "warning" : "muted";
   const source = sourceOf(params);
   return component((width) => [

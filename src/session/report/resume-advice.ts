@@ -39,6 +39,9 @@ export function resumeAdvice(report: Report, howToResume: (id: string) => string
     ? ` That runs the snippet again, and so repeats its own calls of ${run.effects.join(", ")}.`
     : "";
   const how = `${howToResume(run.id)}.${repeats}`;
-  if (run.limited) return [`The run hit a limit on spending. Only if the user wants it to go on, ${how}`];
+  if (run.limited)
+    return [
+      `The run hit a limit on spending. ${run.entry === "tool" ? "Only if the user wants it to" : "To"} go on, ${how}`,
+    ];
   return wouldHelp(report) ? [`To keep the finished children and run only the rest, ${how}`] : [];
 }
