@@ -1,5 +1,6 @@
 import { join } from "node:path";
 import { yieldToEventLoop } from "../base/event-loop.ts";
+import { inSlices } from "../base/files.ts";
 import type { Revision } from "../engine/protocol.ts";
 import type { SpawnSuccess } from "../snippet-api/types.ts";
 import type { RunState } from "../state/run-state.ts";
@@ -112,7 +113,8 @@ export class History {
       this.#refuseIfGoing(run);
       this.#loaded.add(run);
       this.#state.use(run);
-      const lines = readJournal(journalPath(this.#places, run));
+      const lines: (JournalLine | Version1Line)[] = [];
+      await inSlices(readJournal(journalPath(this.#places, run)), (line) => lines.push(line));
       const relatives = lines.flatMap((line) => ("run" in line ? [line.run] : []));
       for (const relative of relatives.includes(id) ? relatives.slice(0, relatives.indexOf(id)) : relatives)
         pending.add(relative);
@@ -132,7 +134,7 @@ export class History {
 
   /** Version 1 kept a journal for each workflow as well. */
   joinVersion1Workflow(id: string): Promise<void> {
-    return this.#takeIn(readJournal(join(this.#places.workflows, id, RUN_FILES.journal)), id);
+    return this.#takeIn([...readJournal(join(this.#places.workflows, id, RUN_FILES.journal))], id);
   }
 
   record(line: JournalLine): void {

@@ -95,7 +95,7 @@ export function readConversation(
   id: string,
   load = (parent: string): Conversation | undefined => readConversation(places, parent),
 ): Conversation | undefined {
-  const [first, ...rest] = readOwnLines(conversationPath(places, id), 2, line) as ConversationLine[];
+  const [first, ...rest] = readOwnLines(conversationPath(places, id), 2, line) as Iterable<ConversationLine>;
   if (first?.type !== "start") return undefined;
   const { id: parentId, length = 0 } = first.parent ?? {};
   const parent = parentId === undefined ? undefined : load(parentId);

@@ -82,7 +82,7 @@ export function journalPath(places: Places, runId: string): string {
   return join(places.runs, runId, RUN_FILES.journal);
 }
 
-export function readJournal(path: string): (JournalLine | Version1Line)[] {
+export function readJournal(path: string): Iterable<JournalLine | Version1Line> {
   return readOwnLines(path, 2, z.union([line, version1]));
 }
 

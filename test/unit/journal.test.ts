@@ -21,7 +21,7 @@ test("a journal that is cut anywhere, with anything after the cut, gives back ex
     writeFileSync(path, Buffer.concat([bytes.subarray(0, at), Buffer.from("\n"), garbage]));
     // A line that lacks only its newline is whole.
     const whole = bytes.subarray(0, at + 1).filter((byte) => byte === 10).length;
-    expect(readJournal(path).map(({ result }) => result.text)).toEqual(texts.slice(0, whole));
+    expect([...readJournal(path)].map(({ result }) => result.text)).toEqual(texts.slice(0, whole));
   };
   return fc.assert(fc.asyncProperty(fc.array(text, { minLength: 1 }), fc.nat(), fc.uint8Array(), check), {
     seed: 3,
@@ -31,5 +31,5 @@ test("a journal that is cut anywhere, with anything after the cut, gives back ex
 
 test("a journal of a later version is refused", () => {
   writeFileSync(join(folder, "later"), '{"version":3}\n');
-  expect(() => readJournal(join(folder, "later"))).toThrow("newer release");
+  expect(() => [...readJournal(join(folder, "later"))]).toThrow("newer release");
 });
