@@ -50,8 +50,7 @@ export class AgentTypes {
       if (!script || given.model === undefined) return { options: given };
       // A script's follow-up has no agent file, and names its model as a script does all the same.
       const { model: alias, level } = splitModel(given.model);
-      const model = alias === undefined ? undefined : this.#model(alias);
-      if (alias !== undefined && model === undefined) this.#gaps.add("model", [alias]);
+      const model = alias === undefined ? undefined : this.#modelOrGap(alias);
       return { options: { ...given, model, thinkingLevel: given.thinkingLevel ?? level }, alias };
     }
     const type = this.#find(given.agentType);
@@ -61,14 +60,20 @@ export class AgentTypes {
     const fileAlias = given.model === undefined ? type.model : undefined;
     const alias = script && given.model !== undefined ? asked.model : fileAlias;
     const ownModel = script ? undefined : given.model;
-    const model = alias === undefined ? ownModel : this.#model(alias);
-    if (alias !== undefined && model === undefined) this.#gaps.add("model", [alias]);
+    const model = alias === undefined ? ownModel : this.#modelOrGap(alias);
     const thinkingLevel = given.thinkingLevel ?? asked.level ?? type.options.thinkingLevel;
 
     const picked = given.tools ? undefined : await this.#tools(type, signal);
     const fromFile = Object.fromEntries(Object.entries(type.options).filter(([, value]) => value !== undefined));
     const options = { ...fromFile, ...given, model, thinkingLevel, tools: given.tools ?? picked?.names };
     return { options, type, alias, incidentalTools: picked?.incidental };
+  }
+
+  /** If the session has no such model, the result will say so. */
+  #modelOrGap(alias: string): string | undefined {
+    const model = this.#model(alias);
+    if (model === undefined) this.#gaps.add("model", [alias]);
+    return model;
   }
 
   #all(): AgentType[] {

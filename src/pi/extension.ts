@@ -4,6 +4,7 @@ import { join } from "node:path";
 import type { ExtensionAPI, ExtensionContext, ToolDefinition } from "@mariozechner/pi-coding-agent";
 import * as agent from "@mariozechner/pi-coding-agent";
 import { loadBuilt } from "../load-built.mjs";
+import { textOf } from "../ports.ts";
 import { offerToResume } from "./background/cut-short.ts";
 import { followConversation } from "./background/follow-conversation.ts";
 import { DESCRIPTION, dropEmpty, PARAMETERS, PROMPT_SNIPPET, type ToolParams } from "./description.ts";
@@ -88,7 +89,9 @@ export function register(pi: ExtensionAPI): void {
     [SHARED_VALUE, drawMessage],
     [RESULT_NOTICE, drawBackgroundResults],
   ] as const)
-    pi.registerMessageRenderer(type, ({ content }, { expanded }, theme) => draw(content, expanded, theme));
+    pi.registerMessageRenderer(type, ({ content }, { expanded }, theme) =>
+      draw(typeof content === "string" ? content : textOf(content), expanded, theme),
+    );
   pi.on("input", ({ text, source }, ctx) => ({
     action: source === "interactive" && release.modeOf(ctx) === "tui" && takeLine(text, ctx) ? "handled" : "continue",
   }));

@@ -1,6 +1,5 @@
 import type { Theme } from "@mariozechner/pi-coding-agent";
 import { Box, type Component } from "@mariozechner/pi-tui";
-import { textOf } from "../../ports.ts";
 import { component, flat } from "./lines.ts";
 import { drawResult } from "./tool-row.ts";
 
@@ -9,12 +8,7 @@ const PART =
   /^\[(Background run (\w+) .*)\. This is the result of .*\]\n+([\s\S]*?)\n+\[End of the result of run \2\.\]$/gm;
 
 /** The results of the model's background runs, laid out as those of the tool are. */
-export function drawBackgroundResults(
-  content: string | { type: string; text?: string }[],
-  expanded: boolean,
-  theme: Theme,
-): Component {
-  const whole = typeof content === "string" ? content : textOf(content);
+export function drawBackgroundResults(whole: string, expanded: boolean, theme: Theme): Component {
   const box = new Box(1, 1, (line) => theme.bg("customMessageBg", line));
   for (const [, title = "", , text] of whole.matchAll(PART)) {
     box.addChild(component(() => [theme.fg("accent", flat(title))]));

@@ -1,6 +1,5 @@
 import type { Theme } from "@mariozechner/pi-coding-agent";
 import { Box, type Component } from "@mariozechner/pi-tui";
-import { textOf } from "../../ports.ts";
 import { fitLabel } from "./cells.ts";
 import { code, component, flat, folded, prose, section, writing } from "./lines.ts";
 import { hasFailures, logLines, statusLines, type ToolDetails } from "./status.ts";
@@ -96,12 +95,7 @@ export function drawConsoleBlock(data: unknown, expanded: boolean, theme: Theme)
 }
 
 /** A message of ours to the model. It holds children's words, which Pi's own renderer would print raw. */
-export function drawMessage(
-  content: string | { type: string; text?: string }[],
-  expanded: boolean,
-  theme: Theme,
-): Component {
-  const text = typeof content === "string" ? content : textOf(content);
+export function drawMessage(text: string, expanded: boolean, theme: Theme): Component {
   const box = new Box(1, 1, (line) => theme.bg("customMessageBg", line));
   box.addChild(
     component((width) => folded(text, VALUE_LINES, expanded, theme, writing(text, width, theme, "customMessageText"))),
