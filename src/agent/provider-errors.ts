@@ -45,6 +45,9 @@ const ACCESS_CODES =
 const FLAGGED = /^(\S+ requires moderation|(Invalid prompt: )?your (input|prompt|request) was (flagged|rejected))/i;
 const NO_CREDIT = /^(Your credit balance is too low|Insufficient (credits|balance|funds))/i;
 const NO_KEY = /^(No API key|Provider is not configured|API key not valid|Incorrect API key|OAuth \w+ \w*\s?failed)/i;
+/** Pi could not make the key or a header, for instance because the user's command for it failed. */
+const KEY_NOT_MADE =
+  /^((API key auth|Credential store \w+) failed|Failed to resolve .+ from (shell command|environment variable))/;
 const NO_ACCESS = /^(Project \S+ does not have access to model|The model \S+ does not exist|No endpoints found)/i;
 const ABOUT_TOOLS =
   /schema|function.?declarations|function\.parameters|tools[.[]\d|support (for )?(tool|function)|--jinja/i;
@@ -110,7 +113,8 @@ export const FAILURES: Row[] = [
   {
     cause: "the key is missing, wrong or expired",
     remedy: "fail account",
-    when: ({ status, has, words, transient }) => status === 401 || has(KEY_CODES) || (NO_KEY.test(words) && !transient),
+    when: ({ status, has, words, transient }) =>
+      status === 401 || has(KEY_CODES) || ((NO_KEY.test(words) || KEY_NOT_MADE.test(words)) && !transient),
   },
   {
     cause: "the provider does not take the answer tool",

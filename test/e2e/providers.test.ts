@@ -1,6 +1,7 @@
+import { renameSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { afterAll, beforeAll, beforeEach, describe, expect, test } from "vitest";
+import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test } from "vitest";
 import { startPi } from "../support/rpc.ts";
 import { FORMATS, TOKENS } from "../support/wire/formats.ts";
 import { startWire } from "../support/wire/server.ts";
@@ -20,7 +21,7 @@ describe.each(HOSTS)("providers on Pi %s", (host) => {
     world = await createWorld(host);
     wire = await startWire(world);
     const { providers } = readJson(join(world.agentDir, "models.json"));
-    providers.completions.apiKey = `!cat ${join(world.cwd, "key.txt")}`;
+    providers.completions.apiKey = `!cd ${world.cwd} && ! rm fail-once && cat key.txt`;
     providers.completions.models.push({ id: "free" });
     providers.responses.compat = isCurrent ? { supportsStrictMode: true } : undefined;
     world.agentFile("models.json", { providers });
@@ -181,12 +182,29 @@ describe.each(HOSTS)("providers on Pi %s", (host) => {
   });
 
   test("looks the key up again when it has rotated", async () => {
+    world.write("key.txt", "old");
+    world.write("next-key.txt", "new");
     wire.script = ({ headers }) => {
-      world.write("key.txt", "new");
+      // A rename never shows Pi a file that is half written.
+      if (world.has("next-key.txt")) renameSync(join(world.cwd, "next-key.txt"), join(world.cwd, "key.txt"));
       return headers.authorization === "Bearer new" ? "fine" : { error: FORMATS.completions.errors.key };
     };
     expect((await spawnAll(many(8, "completions/a"))).filter(({ ok }) => ok)).toHaveLength(8);
     expect(wire.requests[0].headers.authorization).toBe("Bearer old");
+  });
+
+  test("loses no child when the command that gives the key fails once, and stops them all if it stays broken", async () => {
+    wire.script = () => "fine";
+    const children = JSON.stringify(many(8, "completions/a"));
+    const errorsAfter = (command) =>
+      pi.value(`await tools.bash({ command: "${command}" });
+        return Promise.all(${children}.map((more) => spawn({ text: true, ...more }).then((r) => r.error ?? "ok")))`);
+    expect(await errorsAfter("touch fail-once")).toEqual(Array(8).fill("ok"));
+    expect(world.has("fail-once")).toBe(false);
+    onTestFinished(() => world.write("key.txt", "old"));
+    expect(await errorsAfter("rm key.txt")).toEqual(
+      Array(8).fill(expect.stringContaining("Failed to resolve API key")),
+    );
   });
 
   test("loses nothing to a provider that allows two at a time", async () => {

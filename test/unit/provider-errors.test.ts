@@ -52,6 +52,8 @@ const CASES = [
   [{ message: "Codex error: Wait.", event: { status: 429, headers: { "retry-after": "2" } } }, "slow down", 2000],
   ["401 Who are you?", "fail account"],
   ["No API key for provider: acme", "fail account"],
+  ['Failed to resolve provider "acme" header "X-Key" from environment variable: KEY', "fail account"],
+  ["Credential store read failed for acme", "fail account"],
   ["400 Invalid schema for function 'submit_answer'", "answer in text"],
   ["404 No endpoints found that support tool use.", "answer in text"],
   [body(403, { code: "model_not_found" }), "fail model"],
