@@ -105,7 +105,7 @@ export async function createWorld(host = "1.12") {
       ...identity,
     },
     /** The program that is Pi, and what it loads. */
-    program: [process.execPath, CLI[host]],
+    program: [process.execPath, ...(process.env.PI_NODE_OPTIONS?.split(" ") ?? []), CLI[host]],
     extension: ["-e", ROOT],
     command: (args) => [...world.program, ...world.extension, ...args],
     write: (path, content) => write(join(cwd, path), content),
