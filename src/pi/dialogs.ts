@@ -4,6 +4,8 @@ import { follow } from "../base/abort.ts";
 import { Slots } from "../base/slots.ts";
 import { inert } from "../base/text.ts";
 import type { Caller } from "../ports.ts";
+import type { RunHandle } from "../session/run-request.ts";
+import { withCancelKey } from "./cancel-key.ts";
 import { type DialogName, interceptDialogs, type OpenDialog } from "./internals.ts";
 
 /** One tool call, as far as its dialogs go. */
@@ -24,11 +26,13 @@ export class Dialogs {
   /** Held by the dialog on screen, or by the fleet view, which would cover a dialog that has the keyboard. */
   readonly screen = new Slots(1);
   readonly #ctx: ExtensionContext;
+  readonly #runs: Iterable<RunHandle>;
   readonly #askers = new AsyncLocalStorage<Asker>();
   #restore: (() => void) | undefined;
 
-  constructor(ctx: ExtensionContext) {
+  constructor(ctx: ExtensionContext, runs: Iterable<RunHandle>) {
     this.#ctx = ctx;
+    this.#runs = runs;
   }
 
   /** Runs `work`, and treats each dialog that it opens as the caller's. */
@@ -67,7 +71,9 @@ export class Dialogs {
     const shown = name === "custom" ? args : [heading + inert(String(title)), message, { ...options, signal }];
     const answered = caller.onAsk?.();
     try {
-      const answer = await this.screen.run(caller.signal, () => open(...shown));
+      const answer = await this.screen.run(caller.signal, () =>
+        withCancelKey(this.#ctx, this.#runs, () => open(...shown)),
+      );
       if (!asker.respell) answers.set(question, answer);
       return answer;
     } finally {

@@ -46,7 +46,7 @@ export class Runtime {
       core,
       background: this.background,
       hooks: new Hooks(ctx),
-      dialogs: new Dialogs(ctx),
+      dialogs: new Dialogs(ctx, core.runs),
       trustAsked,
       closed: this.#closing.signal,
       consoleRuns: new Map(),

@@ -4,7 +4,7 @@ import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { allGuards, bash } from "../support/guarded.ts";
 import { latch } from "../support/suite.ts";
 import { startTerminal } from "../support/terminal.ts";
-import { createWorld, HOSTS } from "../support/world.ts";
+import { createWorld, HOSTS, until } from "../support/world.ts";
 
 const TITLE = "\x1b]0;taken\x07";
 const TIMEOUT_MS = 2000;
@@ -48,6 +48,20 @@ describe.each(HOSTS)("in the terminal of Pi %s", (host) => {
       terminal.keys(...keys);
     }
     await terminal.see(/Blocked,Blocked,sudo[\s\S]*Denied to[\s\S]*3 children done/);
+  });
+
+  test("a key in a guard's question cancels the run, allows nothing, and leaves the model silent", async () => {
+    world.config({});
+    world.model.reset();
+    world.model.child = ({ prompt }) => ({ calls: [bash(`touch ran; echo sudo ${prompt}`)] });
+    const code = `await Promise.all(["a", "b", "c"].map((prompt) => spawn({ prompt, text: true, tools: ["bash"] })))`;
+    terminal.enter(`CALL ${JSON.stringify([{ name: "codemode", args: { code } }])}`);
+    await terminal.see(/For the subagent[\s\S]*Allow[\s\S]*alt\+x cancels the whole run/);
+    await until(() => world.model.completed === 3);
+    await terminal.press(["M-x"], /✗ cancelled[\s\S]*aborted/);
+    expect(terminal.screen()).not.toMatch(/Allow|alt\+x/);
+    expect([world.model.requests.length, world.model.parentRequests.length, world.has("ran")]).toEqual([3, 1, false]);
+    await terminal.ask("/new", "New session started");
   });
 
   test("the Node question shows all of a long snippet, and runs it only after a yes", async () => {
