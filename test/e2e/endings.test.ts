@@ -22,7 +22,7 @@ describe.each(HOSTS)("how a run ends on Pi %s", (host) => {
     await run.pi.send("abort");
     expect(await run.ended).toMatchObject({
       isError: true,
-      text: expect.stringMatching(/Cancelled[\s\S]*1 succeeded, 20 failed/),
+      text: expect.stringMatching(/Cancelled[\s\S]*1 succeeded, 0 failed, 6 cancelled, 14 never started/),
     });
     await expectStopped(run);
   });

@@ -2,6 +2,7 @@ import { expect, test } from "vitest";
 import { timeOutWhen } from "../support/deadline.ts";
 import { ownFake } from "../support/fake-host.ts";
 import { answerFirst, expectFanOutStopped, FAN_OUT } from "../support/fan-out.ts";
+import { NEVER } from "../support/model.ts";
 import { until } from "../support/world.ts";
 
 const WAIT = "while (!(await tools.ls({})).includes('go')) await new Promise((r) => setTimeout(r, 20));";
@@ -25,6 +26,19 @@ test.each([
   it.model.child = answerFirst;
   const { text } = await end(it);
   expect(text).toMatch(message);
-  expect(text).toMatch(/Children: 1 succeeded, 20 failed; 110 tokens, \$0.0020.$/);
+  expect(text).toMatch(/Children: 1 succeeded, 0 failed, 6 cancelled, 14 never started; 110 tokens, \$0.0020.$/);
+  expect(text).not.toContain("aborted");
   await expectFanOutStopped(it.world, () => it.pi.entries("codemode-runscope"));
+});
+
+test("a cancelled workflow gives the reason once, and still tells of the child that had really failed", async () => {
+  const { pi, model } = await ownFake();
+  model.child = ({ prompt }) => (prompt === "bad" ? { status: 400 } : NEVER);
+  const ended = pi.run(`await spawn({ prompt: "bad", text: true });
+    await runWorkflow({ name: "w", stages: [{ id: "s", prompt: "do", foreach: [...Array(20).keys()] }] })`);
+  await until(() => model.open === 6);
+  await pi.abort();
+  const { text } = await ended;
+  expect(text.match(/Cancelled by the user/g)).toHaveLength(1);
+  expect(text).toMatch(/"s" was cut short[\s\S]*1 crashed \("bad"\).*\n.*1 failed, 6 cancelled, 14 never started;/);
 });

@@ -1,7 +1,7 @@
 import { oneLine, plural } from "../../base/text.ts";
 import { isApplied } from "../../git/merge.ts";
 import { costText, tokensText } from "../../snippet-api/usage-text.ts";
-import type { ChildRecord } from "../../store/records.ts";
+import type { ChildRecord, Status } from "../../store/records.ts";
 import type { Report } from "../run-request.ts";
 import { NAMED, type Names, namesAmong } from "./child-names.ts";
 import { resumeAdvice } from "./resume-advice.ts";
@@ -73,13 +73,23 @@ function waitingPatches(children: ChildRecord[]): string[] {
   ];
 }
 
+/** Whether a child or a stage was only stopped because its run ended. The run's own error gives that reason, once. */
+function endedWithRun({ error, abandoned }: Report): (each: { status: Status; error?: string }) => boolean {
+  const reasons = [error && oneLine(error.message, 300), abandoned[0]?.error, "The snippet failed."];
+  return (each) => each.status === "aborted" && each.error !== undefined && reasons.includes(each.error);
+}
+
 /** What became of a run's children, whatever the snippet made of it. `howToResume` is given the run's id. */
 export function summarize(report: Report, howToResume: (id: string) => string): string[] {
   const { run, children, abandoned } = report;
   const names = namesAmong(children);
   const lines = report.notes.map((note) => `Note: ${note}`);
   lines.push(...denials(report, names));
-  const stages = run.stages.filter(({ status, kind }) => status !== "completed" && kind !== "skipped");
+  const isCutShort = endedWithRun(report);
+  const unfinished = run.stages.filter(({ status, kind }) => status !== "completed" && kind !== "skipped");
+  const stages = unfinished.filter((stage) => !isCutShort(stage));
+  for (const { id } of unfinished.filter(isCutShort).slice(0, CAUSES))
+    lines.push(`Stage ${JSON.stringify(oneLine(id, 60))} was cut short.`);
   for (const { id, kind, error = "" } of stages.slice(0, CAUSES))
     lines.push(`Stage ${JSON.stringify(oneLine(id, 60))} ${kind}: ${oneLine(error, 200)}`);
   if (stages.length > CAUSES) lines.push(`And ${plural(stages.length - CAUSES, "other stage")} that failed.`);
@@ -92,7 +102,7 @@ export function summarize(report: Report, howToResume: (id: string) => string): 
     return run.usage.totalTokens > 0 || run.usage.cost > 0 ? [...lines, `Models: ${spent}.`] : lines;
 
   const done = children.filter(({ status }) => status === "completed");
-  const failed = children.filter(({ status }) => status !== "completed");
+  const failed = children.filter((child) => child.status !== "completed" && !isCutShort(child));
   if (abandoned.length > 0)
     lines.push(`Still running when the snippet returned, so stopped: ${names(abandoned)}. Use await on each spawn.`);
   if (report.error && done.length > 0) lines.push(`Finished: ${names(done)}.`);
@@ -105,8 +115,10 @@ export function summarize(report: Report, howToResume: (id: string) => string): 
   const hindered = done.filter((child) => child.denied).length;
   if (hindered > 0) free.push(`${hindered} with denied calls`);
   const succeeded = `${done.length} succeeded${free.length > 0 ? ` (${free.join(", ")})` : ""}`;
-  const notStarted = run.stages.reduce((sum, stage) => sum + (stage.notStarted ?? 0), 0);
-  const rest = `${failed.length} failed${notStarted > 0 ? `, ${notStarted} never started` : ""}`;
+  const cutShort = children.filter(isCutShort);
+  const cancelled = cutShort.filter(({ workAt }) => workAt !== undefined).length;
+  const notStarted = run.stages.reduce((sum, stage) => sum + (stage.notStarted ?? 0), cutShort.length - cancelled);
+  const rest = `${failed.length} failed${cancelled > 0 ? `, ${cancelled} cancelled` : ""}${notStarted > 0 ? `, ${notStarted} never started` : ""}`;
   return [...lines, ...causes(failed, names), `Children: ${succeeded}, ${rest}; ${spent}.`];
 }
 
