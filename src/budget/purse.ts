@@ -9,6 +9,8 @@ import { Forecast } from "./forecast.ts";
 /** The first offer leaves this much room, so that a forecast that is a little low does not bring a second question. */
 const MARGIN = 1.2;
 
+type Figures = Omit<SpendQuestion, "unit">;
+
 interface OpenQuestion {
   closed: Promise<void>;
   controller: AbortController;
@@ -42,8 +44,27 @@ export class Purse {
     return known.length > 0 ? known.reduce((sum, more) => sum + more, amountOf(this.usage, unit)) : undefined;
   }
 
-  /** `allowed` is the amount that has been passed, or is likely to be. */
+  /**
+   * `allowed` is the amount that has been passed, or is likely to be. Children go on spending while the question waits
+   * for the screen and for its answer, so its fields are worked out each time that they are read.
+   */
   question(unit: Unit, allowed: number, maxSpawns: number): SpendQuestion {
+    const now = (): Figures => this.#figures(unit, allowed, maxSpawns);
+    return {
+      unit,
+      get text() {
+        return now().text;
+      },
+      get spent() {
+        return now().spent;
+      },
+      get offers() {
+        return now().offers;
+      },
+    };
+  }
+
+  #figures(unit: Unit, allowed: number, maxSpawns: number): Figures {
     const spent = amountOf(this.usage, unit);
     const likely = this.likelyTotal(unit, maxSpawns);
     const counts = [...this.#runs.keys()].map(({ run }) => run.counts);
@@ -58,7 +79,7 @@ export class Purse {
     ];
     // With nothing spent and no forecast, there is only a round sum to offer.
     const enough = roundUp(Math.max((likely ?? 0) * MARGIN, spent >= allowed ? 2 * spent : 0) || 1);
-    return { text: lines.join("\n"), unit, spent, offers: spent < allowed ? [allowed, enough] : [enough] };
+    return { text: lines.join("\n"), spent, offers: spent < allowed ? [allowed, enough] : [enough] };
   }
 
   /** Puts a question to the user, for all the runs. `ask` must not reject. */
@@ -68,8 +89,8 @@ export class Purse {
       if (controller.signal.aborted) return;
       this.#question = undefined;
       if (answer === undefined) this.nobodyToAsk = true;
-      else if (answer !== "stop" && answer.upTo > question.spent) this.agreed[question.unit] = answer.upTo;
-      else this.stopped = question.unit;
+      else if (answer === "stop") this.stopped = question.unit;
+      else this.agreed[question.unit] = answer.upTo;
     });
     this.#question = { closed, controller, waiting: 0 };
   }

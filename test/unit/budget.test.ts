@@ -2,8 +2,10 @@ import { afterEach, expect, test, vi } from "vitest";
 import { readAmount } from "../../src/budget/amounts.ts";
 import { Budgets } from "../../src/budget/budgets.ts";
 import { DEFAULTS } from "../../src/config/settings.ts";
+import { liveSelector } from "../../src/pi/spend-question.ts";
 import { noUsage } from "../../src/snippet-api/usage.ts";
 import { RunState } from "../../src/state/run-state.ts";
+import { drawn, useTheme } from "../support/drawing.ts";
 import { ownFake } from "../support/fake-host.ts";
 import { latch } from "../support/suite.ts";
 import { until } from "../support/world.ts";
@@ -20,7 +22,7 @@ async function setUp(config, ...answers) {
   it.model.child = () => ({ text: "done", usage: { input: 100_000, output: 0 } });
   it.asked = [];
   it.pi.askToSpend = (question) => {
-    it.asked.push(question);
+    it.asked.push({ ...question });
     return answers.shift();
   };
   return it;
@@ -119,7 +121,8 @@ test("a cancel ends a run that is asking, and a late answer spends nothing", asy
 function twoRuns(config) {
   const budgets = new Budgets();
   const questions = [];
-  const askToSpend = (question, signal) => new Promise((answer) => questions.push({ ...question, signal, answer }));
+  const askToSpend = (question, signal) =>
+    new Promise((answer) => questions.push({ ...question, live: question, signal, answer }));
   const open = () => {
     const state = new RunState({ entry: "tool", usage: noUsage(), counts: { queued: 0, running: 0 } });
     const budget = budgets.open(state, { ...DEFAULTS, ...config }, { askToSpend });
@@ -138,6 +141,30 @@ test("runs side by side share one question, which is withdrawn when the last of 
     await expect(waits[index]).rejects.toThrow("cancelled");
   }
   expect(questions[0].signal.aborted).toBe(true);
+});
+
+test("the open question follows the spending, and offers no amount that has been passed", async () => {
+  useTheme("dark");
+  const { questions, runs } = twoRuns();
+  const [{ budget, controller }] = runs;
+  const spend = (cost) => budget.charge({ ...noUsage(), cost });
+  spend(5);
+  const waiting = budget.refusal(controller.signal);
+  const dialog = liveSelector(questions[0].live, questions[0].answer);
+  expect(drawn(dialog)).toMatch(/Spent: \$5.00[\s\S]*→ Stop/);
+  dialog.handleInput("j");
+  spend(2);
+  expect(drawn(dialog)).toMatch(/Spent: \$7.00[\s\S]*→ Go on up to \$10.00/);
+  spend(4);
+  expect(drawn(dialog)).toMatch(/Spent: \$11.00[\s\S]*→ Stop.*\n +Go on up to \$22.00\n.*another/);
+  dialog.handleInput("j");
+  // An amount that is passed at the very moment of choosing it is no stop: the user is asked again.
+  spend(12);
+  dialog.handleInput("\n");
+  await until(() => questions.length === 2);
+  expect(questions[1]).toMatchObject({ text: expect.stringContaining("have reached $22.00"), offers: [46] });
+  questions[1].answer({ upTo: 46 });
+  expect(await waiting).toBeUndefined();
 });
 
 test("a model without prices asks at five million tokens, also under maxCostUsd", async () => {

@@ -1,10 +1,10 @@
 import { basename, dirname } from "node:path";
 import type { ExtensionContext, Theme } from "@mariozechner/pi-coding-agent";
 import { type Component, matchesKey, type TUI, truncateToWidth, wrapTextWithAnsi } from "@mariozechner/pi-tui";
-import { onAbort } from "../../base/abort.ts";
 import { inert } from "../../base/text.ts";
 import type { NodeAnswer } from "../../ports.ts";
 import { release } from "../release/chosen.ts";
+import { customDialog } from "../views/custom-dialog.ts";
 import { code as highlighted, prose } from "../views/lines.ts";
 
 const CHOICES: [NodeAnswer, string][] = [
@@ -12,8 +12,8 @@ const CHOICES: [NodeAnswer, string][] = [
   ["once", "Yes, this once"],
   ["session", "Yes, for this session"],
 ];
-/** The rows that Pi's footer and the question's own frame need. */
-const OTHER_ROWS = 11;
+/** The rows that Pi's footer, the line about cancelling and the question's own frame need. */
+const OTHER_ROWS = 12;
 /** The highlighter cuts longer code, and the user has to see all that they agree to. */
 const HIGHLIGHTED_CHARS = 30_000;
 
@@ -71,11 +71,7 @@ export async function askForNode(
     );
     return CHOICES.find(([, label]) => label === answer)?.[0] ?? "no";
   }
-  let stopWatching = (): void => {};
-  return ctx.ui
-    .custom<NodeAnswer>((tui, theme, _keys, done) => {
-      stopWatching = onAbort(signal, () => done("no"));
-      return pager(question, code, tui, theme, done);
-    })
-    .finally(() => stopWatching());
+  return customDialog<NodeAnswer>(ctx, question, signal, "no", (tui, theme, done) =>
+    pager(question, code, tui, theme, done),
+  );
 }
