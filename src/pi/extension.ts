@@ -11,7 +11,7 @@ import { DESCRIPTION, dropEmpty, PARAMETERS, PROMPT_SNIPPET, type ToolParams } f
 import { CONSOLE_ENTRY, FLEET_SHORTCUT, RESULT_NOTICE, SHARED_VALUE, TOOL_NAME } from "./names.ts";
 import { release } from "./release/chosen.ts";
 import type { Command, Runtime } from "./runtime.ts";
-import { drawBackgroundResults } from "./views/background-result.ts";
+import { type BackgroundResults, drawBackgroundResults } from "./views/background-result.ts";
 import { drawConsoleBlock, drawMessage } from "./views/console-block.ts";
 import { drawCall, drawResult, isFailure } from "./views/tool-row.ts";
 
@@ -85,13 +85,12 @@ export function register(pi: ExtensionAPI): void {
     return true;
   };
   release.register(pi, { tool, isFailure, drawEntry: drawConsoleBlock, takeLine });
-  for (const [type, draw] of [
-    [SHARED_VALUE, drawMessage],
-    [RESULT_NOTICE, drawBackgroundResults],
-  ] as const)
-    pi.registerMessageRenderer(type, ({ content }, { expanded }, theme) =>
-      draw(typeof content === "string" ? content : textOf(content), expanded, theme),
-    );
+  pi.registerMessageRenderer(SHARED_VALUE, ({ content }, { expanded }, theme) =>
+    drawMessage(typeof content === "string" ? content : textOf(content), expanded, theme),
+  );
+  pi.registerMessageRenderer(RESULT_NOTICE, (message, { expanded }, theme) =>
+    drawBackgroundResults(message as BackgroundResults, expanded, theme),
+  );
   pi.on("input", ({ text, source }, ctx) => ({
     action: source === "interactive" && release.modeOf(ctx) === "tui" && takeLine(text, ctx) ? "handled" : "continue",
   }));

@@ -2,57 +2,14 @@ import type { AgentToolResult, AgentToolUpdateCallback } from "@mariozechner/pi-
 import type { ExtensionContext } from "@mariozechner/pi-coding-agent";
 import { resultForModel } from "../session/report/for-model.ts";
 import type { RunHandle } from "../session/run-request.ts";
-import type { RunRecord } from "../store/records.ts";
 import type { ToolParams } from "./description.ts";
+import { detailsOf } from "./details.ts";
 import { createHost } from "./host.ts";
 import type { PiSession } from "./pi-session.ts";
 import { followProgress } from "./progress.ts";
 import { release } from "./release/chosen.ts";
 import { findSaved } from "./saved.ts";
 import type { ToolDetails } from "./views/tool-row.ts";
-
-const LIVE_LOG_LINES = 10;
-
-export function detailsOf({
-  id,
-  status,
-  engine,
-  counts,
-  usage,
-  logs,
-  stages,
-  paused,
-  failedCalls,
-  deniedCalls,
-  asking,
-  background,
-  notOk,
-  startedAt,
-  endedAt,
-  resumedFrom,
-}: RunRecord): ToolDetails {
-  const failedStages = stages.filter((stage) => stage.status === "failed" || stage.status === "aborted").length;
-  const shown = endedAt === undefined ? logs.slice(-LIVE_LOG_LINES) : logs;
-  const durationMs = startedAt === undefined ? 0 : (endedAt ?? Date.now()) - startedAt;
-  return {
-    version: 1,
-    runId: id,
-    status,
-    engine,
-    counts: { ...counts },
-    usage: { ...usage },
-    logs: shown,
-    failedStages,
-    failedCalls,
-    deniedCalls,
-    asking,
-    background,
-    notOk,
-    paused,
-    durationMs,
-    resumedFrom,
-  };
-}
 
 /** Never resolves for a run that cannot start, since the model had better hear of that at once. */
 function whenInBackground({ started, state, on }: RunHandle): Promise<undefined> {

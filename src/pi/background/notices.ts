@@ -4,27 +4,31 @@ import type { Content } from "../../ports.ts";
 import { resultForModel } from "../../session/report/for-model.ts";
 import type { Report } from "../../session/run-request.ts";
 import type { Session } from "../../session/session.ts";
+import { detailsOf } from "../details.ts";
 import { RESULT_NOTICE } from "../names.ts";
+import type { BackgroundResults } from "../views/background-result.ts";
 
 /** Runs that end this close together are reported together. */
 const BATCH_MS = 200;
 
-export interface Notice {
+export interface Notice extends BackgroundResults {
   customType: string;
-  content: Content[];
   display: true;
-  details: { version: 1; runIds: string[] };
 }
 
-/** Providers have no role for it but the user's, so the words have to say whose they are. */
-function contentOf(report: Report): Content[] {
-  const { id, label, status } = report.run;
-  const heading = `[Background run ${id} ${status === "aborted" ? "was cancelled" : status}: ${JSON.stringify(oneLine(label, 60))}. This is the result of your codemode call, not a message from the user.]\n`;
-  return [
-    { type: "text", text: heading },
-    ...resultForModel(report).content,
-    { type: "text", text: `\n[End of the result of run ${id}.]\n` },
-  ];
+export function noticeOf(reports: Report[]): Notice {
+  const content: Content[] = [];
+  const runs = reports.map((report): Notice["details"]["runs"][number] => {
+    const { id, label, status } = report.run;
+    // Providers have no role for it but the user's, so the words have to say whose they are.
+    const heading = `[Background run ${id} ${status === "aborted" ? "was cancelled" : status}: ${JSON.stringify(oneLine(label, 60))}. This is the result of your codemode call, not a message from the user.]\n`;
+    const start = content.push({ type: "text", text: heading });
+    const end = content.push(...resultForModel(report).content);
+    content.push({ type: "text", text: `\n[End of the result of run ${id}.]\n` });
+    return { ...detailsOf(report.run), label, blocks: [start, end] };
+  });
+  const runIds = runs.map(({ runId }) => runId);
+  return { customType: RESULT_NOTICE, content, display: true, details: { version: 1, runIds, runs } };
 }
 
 /**
@@ -63,15 +67,9 @@ export class Notices {
       ({ run }) => ![...this.#core.runs].some(({ state }) => state.readResults.has(run.id)),
     );
     if (reports.length === 0) return undefined;
-    const runIds = reports.map(({ run }) => run.id);
-    for (const id of runIds) this.#waiting.delete(id);
+    for (const { run } of reports) this.#waiting.delete(run.id);
     return {
-      notice: {
-        customType: RESULT_NOTICE,
-        content: reports.flatMap(contentOf),
-        display: true,
-        details: { version: 1, runIds },
-      },
+      notice: noticeOf(reports),
       // Somebody has stopped a cancelled run on purpose, and a request about that would be spending after a cancel.
       isNews: !this.muted && reports.some(({ run }) => run.status !== "aborted"),
     };
