@@ -5,8 +5,8 @@ import type { ChildRecord, TranscriptEvent } from "../../store/records.ts";
 import { TranscriptReader } from "../../store/transcripts.ts";
 import type { Cells } from "../tree.ts";
 import { parseStart } from "../values.ts";
-import { type Content, type Html, html } from "./html.ts";
-import { jsonHtml } from "./value-html.ts";
+import { type Content, type Html, html, type Markdown } from "./html.ts";
+import { jsonHtml, valueHtml } from "./value-html.ts";
 
 const TITLES: Record<string, string> = {
   prompt: "Prompt",
@@ -31,12 +31,11 @@ function eventHtml(event: TranscriptEvent): Html {
   return titled(TITLES[event.type] ?? event.type, event.text);
 }
 
-function outcomeHtml({ error, kind, output }: ChildRecord): Content {
+function outcomeHtml({ error, kind, output }: ChildRecord, markdown: Markdown): Content {
   if (error) return titled(`Outcome: ${kind ?? "failed"}`, error, "failed");
   if (output === undefined) return undefined;
-  return /^[{[]/.test(output) && parseStart(output)?.isWhole
-    ? html`<h3>Answer</h3>${jsonHtml(output)}`
-    : titled("Answer", output);
+  const isJson = /^[{[]/.test(output) && parseStart(output)?.isWhole;
+  return html`<h3>Answer</h3>${(isJson ? jsonHtml : valueHtml)(output, markdown)}`;
 }
 
 async function patchHtml(path: string): Promise<Html> {
@@ -53,7 +52,7 @@ async function patchHtml(path: string): Promise<Html> {
 }
 
 /** A child's answer, transcript and patch, folded under one line. */
-export async function childHtml(places: Places, child: ChildRecord, cells: Cells): Promise<Html> {
+export async function childHtml(places: Places, child: ChildRecord, cells: Cells, markdown: Markdown): Promise<Html> {
   const transcript = new TranscriptReader(places, child.runId);
   await transcript.read();
   const events =
@@ -62,5 +61,5 @@ export async function childHtml(places: Places, child: ChildRecord, cells: Cells
   const facts = [child.runId, cells.model, cells.time, cells.cost].filter(Boolean).join(" · ");
   // A link to something inside a folded element opens it, and a link to the element itself does not.
   return html`<details><summary>${stateHtml(cells)} ${child.label} <span class="dim">${cells.activity.slice(0, 100)}</span></summary>
-<p class="dim" id="${child.runId}">${facts}</p>${outcomeHtml(child)}${denied}${child.patchPath && (await patchHtml(child.patchPath))}${events}</details>\n`;
+<p class="dim" id="${child.runId}">${facts}</p>${outcomeHtml(child, markdown)}${denied}${child.patchPath && (await patchHtml(child.patchPath))}${events}</details>\n`;
 }

@@ -11,6 +11,9 @@ export class Html {
 
 export type Content = Html | string | number | false | undefined | Content[];
 
+/** Renders a text that was written as Markdown. Undefined leaves the text as it is. */
+export type Markdown = (text: string) => Html | undefined;
+
 function markupOf(content: Content): string {
   if (content instanceof Html) return content.markup;
   if (Array.isArray(content)) return content.map(markupOf).join("");

@@ -1,5 +1,5 @@
 import { inSlices } from "../../base/files.ts";
-import { formatDuration } from "../../base/text.ts";
+import { formatDuration, oneLine } from "../../base/text.ts";
 import { tokensText } from "../../snippet-api/usage-text.ts";
 import type { Places } from "../../store/paths.ts";
 import { isSettled, type RunRecord } from "../../store/records.ts";
@@ -7,19 +7,25 @@ import type { FleetRun } from "../fleet.ts";
 import { type Bar, barsOf } from "../timeline.ts";
 import { cellsOf, projectOf, type Row, rowsOf } from "../tree.ts";
 import { childHtml, stateHtml } from "./child-html.ts";
-import { type Content, type Html, html } from "./html.ts";
+import { type Content, type Html, html, type Markdown } from "./html.ts";
 import { STYLE } from "./style.ts";
 import { jsonHtml } from "./value-html.ts";
 
 /** The page has no script and loads nothing. This has the browser hold it to that. */
 const POLICY = "default-src 'none'; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'";
 
-function resultHtml(record: RunRecord): Content {
+/** A run that nobody named is labelled with the start of its code, which makes no title. */
+function titleOf({ id, label, code, stages }: RunRecord): string {
+  const isCode = oneLine(code, 80).startsWith(label.replace(/^= ?|…$/g, ""));
+  return isCode ? (stages[0]?.workflowName ?? `Run ${id}`) : label;
+}
+
+function resultHtml(record: RunRecord, markdown: Markdown): Content {
   const stages = record.stages.filter(({ error }) => error);
   const nothing = isSettled(record) ? "The snippet gave no value." : "The run had not ended when this was written.";
   return [
     record.error && html`<pre class="failed">${record.error}</pre>`,
-    record.result ? jsonHtml(record.result) : !record.error && html`<p class="dim">${nothing}</p>`,
+    record.result ? jsonHtml(record.result, markdown) : !record.error && html`<p class="dim">${nothing}</p>`,
     stages.map(({ id, kind, error }) => html`<p class="flawed">Stage ${id}: ${kind}: ${error}</p>`),
   ];
 }
@@ -51,7 +57,7 @@ function costHtml(rows: Row[], now: number): Html {
 }
 
 /** One HTML page that holds all that is known of a run, and needs no other file. */
-export async function reportOf(places: Places, run: FleetRun, now: number): Promise<string> {
+export async function reportOf(places: Places, run: FleetRun, now: number, markdown: Markdown): Promise<string> {
   const { record } = run;
   const rows = rowsOf([run], "", () => true);
   const cells = cellsOf({ run }, now);
@@ -63,21 +69,21 @@ export async function reportOf(places: Places, run: FleetRun, now: number): Prom
     record.resumedFrom && `resumes ${record.resumedFrom}`,
   ];
   // The summary is drawn before anything is awaited, so that its parts agree even while the run goes on.
-  const summary = html`<h1>${record.label}</h1>
+  const summary = html`<h1>${titleOf(record)}</h1>
 <p>${stateHtml(cells)} · ${facts.join(" · ")}<br><span class="dim">${origin.filter(Boolean).join(" · ")}</span></p>
-<h2>Result</h2>${resultHtml(record)}
+<h2>Result</h2>${resultHtml(record, markdown)}
 <h2>Timeline</h2>${timelineHtml(barsOf(run, now))}
 <h2>Cost</h2>${costHtml(rows, now)}`;
   const children: Html[] = [];
   await inSlices(
     rows,
-    async (row) => row.child && children.push(await childHtml(places, row.child, cellsOf(row, now))),
+    async (row) => row.child && children.push(await childHtml(places, row.child, cellsOf(row, now), markdown)),
   );
   return html`<!doctype html>
 <html lang="en"><head><meta charset="utf-8">
 <meta http-equiv="Content-Security-Policy" content="${POLICY}">
 <meta name="viewport" content="width=device-width, initial-scale=1">
-<title>${record.label} · run ${record.id}</title>${STYLE}</head>
+<title>${titleOf(record)} · codemode</title>${STYLE}</head>
 <body>${summary}
 ${children.length > 0 && html`<h2>Children</h2>${children}`}
 ${record.logs.length > 0 && html`<h2>Log</h2><pre>${record.logs.join("\n")}</pre>`}

@@ -10,6 +10,9 @@ h3 { font-size: .85rem; margin: 1rem 0 .2rem; color: var(--dim) }
 a { color: inherit }
 pre { font: 13px/1.45 ui-monospace, monospace; white-space: pre-wrap; margin: 0; padding: .5rem .7rem; background: #8881; border-radius: 4px }
 .text { white-space: pre-wrap }
+.markdown :is(h1, h2, h3) { font-size: 1rem; margin: .8rem 0 .2rem; border: 0; color: inherit }
+.markdown p { margin: .4rem 0 }
+.markdown > :first-child { margin-top: 0 }
 .wide { overflow-x: auto }
 table { border-collapse: collapse; width: 100%; overflow-wrap: break-word }
 th, td { text-align: left; vertical-align: top; padding: .2rem .8rem .2rem 0; border-bottom: 1px solid var(--line) }

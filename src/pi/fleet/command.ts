@@ -13,6 +13,7 @@ import { resumeRun } from "../console/resume.ts";
 import type { PiSession } from "../pi-session.ts";
 import { release } from "../release/chosen.ts";
 import { say } from "../say.ts";
+import { markdownHtml } from "./markdown.ts";
 import { operationsOf } from "./operations.ts";
 import { plainTable } from "./plain-table.ts";
 import { FleetView, type ViewSetup } from "./view.ts";
@@ -39,7 +40,7 @@ function exportTrace(run: FleetRun, ctx: ExtensionContext): string {
 
 async function writeReport(fleet: Fleet, run: FleetRun, ctx: ExtensionContext): Promise<string> {
   const path = resolve(ctx.cwd, `codemode-${run.record.id}.report.html`);
-  writeWhole(path, await reportOf(fleet.places, run, Date.now()));
+  writeWhole(path, await reportOf(fleet.places, run, Date.now(), markdownHtml));
   return `Wrote ${path}. It holds the prompts and what the children read, so look before you share it.`;
 }
 
