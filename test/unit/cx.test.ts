@@ -47,6 +47,13 @@ describe("/cx without a terminal", () => {
     );
   });
 
+  test("lists descriptions whole, wrapped under themselves to fit 80 columns", async () => {
+    const world = await withSnippets({ "job.ts": `---\ndescription: ${"word ".repeat(20)}end\n---\n1` });
+    const { stdout } = await world.print("/cx");
+    expect(stdout).toMatch(/\n {2}job {3}word.*\n {8}word.* end\n[\s\S]*Explore .* not edit or\s+write\n/);
+    expect(stdout.split("\n").filter((line) => /^[ /]/.test(line) && line.length > 78)).toEqual([]);
+  });
+
   test("resumes no project snippet without trust", async () => {
     const world = await ownConsole();
     world.write(".pi/snippets/job.ts", "'theirs'");

@@ -26,7 +26,7 @@ import {
   usableSnippets,
 } from "./snippet-folders.ts";
 
-const USAGE = "/cx [--bg] <name> [args… | --help], or --resume [runId], --send [N], --save <name>, --trust";
+const USAGE = "/cx [--bg] <name> [args… | --help], or\n/cx --resume [runId], --send [N], --save <name>, --trust";
 
 function list(session: PiSession, ctx: ExtensionContext): string {
   return [...listSaved(session, ctx), USAGE].join("\n");

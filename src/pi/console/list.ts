@@ -1,6 +1,7 @@
 import { dirname } from "node:path";
 import type { ExtensionContext } from "@mariozechner/pi-coding-agent";
-import { oneLine, plural } from "../../base/text.ts";
+import { wrapTextWithAnsi } from "@mariozechner/pi-tui";
+import { inert, oneLine, plural } from "../../base/text.ts";
 import { describeSnippet } from "../../snippets/discover.ts";
 import { describeType, usableTypes } from "../../tools/catalogue.ts";
 import { createHost } from "../host.ts";
@@ -10,24 +11,24 @@ import { projectSnippets, untrustedNote, usableSnippets } from "./snippet-folder
 const ORIGINS = ["project", "user", "bundled"];
 const NAME_COLUMN = 35;
 const LINE_WIDTH = 78;
+/** Descriptions that were written for a model run to a page. */
+const AGENT_ABOUT_BYTES = 100;
 
 interface Row {
   heading: string;
   name: string;
   about: string;
-  /** Descriptions that were written for a model run to a page, so they are cut to the line. */
-  cut?: boolean;
 }
 
 function sections(rows: Row[]): string[] {
   return [...new Set(rows.map(({ heading }) => heading))].flatMap((heading) => {
     const own = rows.filter((row) => row.heading === heading);
     const column = Math.min(NAME_COLUMN, Math.max(...own.map(({ name }) => name.length)));
-    const line = ({ name, about, cut }: Row): string => {
-      const start = `  ${name.padEnd(column)}  `;
-      return (start + oneLine(about, cut ? Math.max(20, LINE_WIDTH - start.length) : 300)).trimEnd();
+    const lines = ({ name, about }: Row): string[] => {
+      const [first = "", ...rest] = wrapTextWithAnsi(inert(oneLine(about, 300)), LINE_WIDTH - column - 4);
+      return [`  ${name.padEnd(column)}  ${first}`.trimEnd(), ...rest.map((line) => " ".repeat(column + 4) + line)];
     };
-    return [heading, ...own.map(line)];
+    return [heading, ...own.flatMap(lines)];
   });
 }
 
@@ -49,8 +50,7 @@ export function listSaved(session: PiSession, ctx: ExtensionContext): string[] {
     (type): Row => ({
       heading: `agent types: ${type.path ? dirname(type.path) : "built in"}`,
       name: type.name,
-      about: describeType(type),
-      cut: !type.refusal,
+      about: type.refusal ? describeType(type) : oneLine(type.description, AGENT_ABOUT_BYTES),
     }),
   );
   const hiddenPrograms = files.some(({ origin }) => origin === "project") ? 0 : projectSnippets(session, ctx).size;
