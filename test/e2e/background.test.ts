@@ -203,7 +203,7 @@ test("in the terminal, a 60-child job goes on while the user talks, answers a gu
   await terminal.gone("alt+a fleet");
 
   world.agentFile("snippets/slow.ts", job("never"));
-  await terminal.ask("/cx --bg slow", "background: 1 running");
+  await terminal.ask("/cx --bg slow", /\/cx slow runs in the background. alt\+a shows it[\s\S]*background: 1 running/);
   await terminal.ask("=6 * 9", "$1 54");
   await terminal.ask("/tree", "Session Tree");
   terminal.keys("PPage", "Enter");

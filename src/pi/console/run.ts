@@ -1,6 +1,6 @@
 import type { ExtensionContext } from "@mariozechner/pi-coding-agent";
 import { messageOf } from "../../base/errors.ts";
-import { clipMiddle } from "../../base/text.ts";
+import { clipMiddle, inert, oneLine } from "../../base/text.ts";
 import { LIMITS } from "../../config/limits.ts";
 import { errorText, summarize } from "../../session/report/closing-lines.ts";
 import { keepImages } from "../../session/report/for-model.ts";
@@ -8,7 +8,7 @@ import type { Report, RunRequest } from "../../session/run-request.ts";
 import { costText } from "../../snippet-api/usage-text.ts";
 import { detailsOf } from "../details.ts";
 import { createHost } from "../host.ts";
-import { CONSOLE_ENTRY } from "../names.ts";
+import { CONSOLE_ENTRY, FLEET_SHORTCUT } from "../names.ts";
 import type { PiSession } from "../pi-session.ts";
 import { followProgress } from "../progress.ts";
 import { release } from "../release/chosen.ts";
@@ -113,8 +113,11 @@ export async function runInConsole(
     tellProgress?.(progress);
     if (!consoleRuns.has(controller)) return;
     // Esc cancels what the widget shows, and must leave a run in the background alone.
-    if (progress.background) consoleRuns.delete(controller);
-    else consoleRuns.set(controller, { typed, progress });
+    if (progress.background) {
+      consoleRuns.delete(controller);
+      const what = oneLine(typed.replace(/^\/cx\s+--bg/, "/cx"), 34);
+      ctx.ui.notify(inert(`↗ ${what} runs in the background. ${FLEET_SHORTCUT} shows it.`), "info");
+    } else consoleRuns.set(controller, { typed, progress });
     updateWidget(session, ctx);
   });
 

@@ -24,7 +24,7 @@ export function drawBackgroundResults(
 ): Component {
   const box = new Box(1, 1, (line) => theme.bg("customMessageBg", line));
   for (const [index, run] of details.runs.entries()) {
-    const title = `${theme.fg("toolTitle", theme.bold("codemode, in the background"))} ${theme.fg("accent", flat(run.label))}`;
+    const title = `${theme.fg("toolTitle", theme.bold("Background result:"))} ${theme.fg("accent", flat(run.label))}`;
     box.addChild(component(() => (index > 0 ? ["", title] : [title])));
     box.addChild(drawResult({ content: content.slice(...run.blocks), details: run }, expanded, isFailure(run), theme));
   }
