@@ -17,7 +17,9 @@ function showFooter(session: PiSession, ctx: ExtensionContext): void {
       return `${mark}${running} running · ${queued} queued · ${done} done · ${failed} failed · ${costText(usage)}`;
     return `${mark}${id.slice(0, 4)} ${done + failed}/${running + queued + done + failed}${failed > 0 ? "!" : ""} ${costText(usage)}`;
   });
-  const line = parts.length > 0 ? `${parts.join(" │ ")} · ${FLEET_SHORTCUT} fleet` : undefined;
+  // A question has the keyboard, so no shortcut works.
+  const hint = runs.some(({ asking }) => asking) ? "" : ` · ${FLEET_SHORTCUT} fleet`;
+  const line = parts.length > 0 ? parts.join(" │ ") + hint : undefined;
   if (line !== session.footer) ctx.ui.setStatus("codemode", line);
   session.footer = line;
 }

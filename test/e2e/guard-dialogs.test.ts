@@ -58,6 +58,7 @@ describe.each(HOSTS)("in the terminal of Pi %s", (host) => {
     terminal.enter(`CALL ${JSON.stringify([{ name: "codemode", args: { code } }])}`);
     await terminal.see(/For the subagent[\s\S]*Allow[\s\S]*alt\+x cancels the whole run/);
     await until(() => world.model.completed === 3);
+    await terminal.gone(/alt\+[ag]/);
     await terminal.press(["M-x"], /✗ cancelled[\s\S]*aborted/);
     expect(terminal.screen()).not.toMatch(/Allow|alt\+x/);
     expect([world.model.requests.length, world.model.parentRequests.length, world.has("ran")]).toEqual([3, 1, false]);

@@ -39,6 +39,7 @@ test("a cancelled workflow gives the reason once, and still tells of the child t
   await until(() => model.open === 6);
   await pi.abort();
   const { text } = await ended;
+  expect(text).toContain("To go on from here, call codemode with resume");
   expect(text.match(/Cancelled by the user/g)).toHaveLength(1);
   expect(text).toMatch(/"s" was cut short[\s\S]*1 crashed \("bad"\).*\n.*1 failed, 6 cancelled, 14 never started;/);
 });

@@ -75,7 +75,8 @@ function partsOf(details: ToolDetails): (Part | undefined)[] {
     partIf(hasSpent, "muted", costText(usage)),
     partIf(status !== "running" || children, "muted", formatDuration(durationMs)),
     partIf(children, "dim", flat(runId)),
-    partIf(status === "running", "dim", `${BACKGROUND_SHORTCUT} background`),
+    // A question has the keyboard, so no shortcut works.
+    partIf(status === "running" && !details.asking, "dim", `${BACKGROUND_SHORTCUT} background`),
   ];
 }
 

@@ -43,5 +43,6 @@ export function resumeAdvice(report: Report, howToResume: (id: string) => string
     return [
       `The run hit a limit on spending. ${run.entry === "tool" ? "Only if the user wants it to" : "To"} go on, ${how}`,
     ];
-  return wouldHelp(report) ? [`To keep the finished children and run only the rest, ${how}`] : [];
+  const aim = run.counts.done > 0 ? "keep the finished children and run only the rest" : "go on from here";
+  return wouldHelp(report) ? [`To ${aim}, ${how}`] : [];
 }
