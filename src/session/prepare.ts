@@ -1,4 +1,4 @@
-import { basename, dirname } from "node:path";
+import { dirname } from "node:path";
 import { parseCodemodeSource } from "@earendil-works/pi-codemode/source";
 import { unlessAborted } from "../base/abort.ts";
 import { oneLine } from "../base/text.ts";
@@ -11,6 +11,7 @@ import { workflowArgs } from "../compile/workflow-script.ts";
 import type { EngineName, Start } from "../engine/protocol.ts";
 import type { ThreadKind } from "../engine/thread-pool.ts";
 import { type Bindings, pinBindings } from "./console-values.ts";
+import { shownForConsent } from "./node-consent.ts";
 import type { RunRequest } from "./run-request.ts";
 
 /** What the `// @options` line asks for. */
@@ -40,16 +41,12 @@ async function engineFor(shape: Shape, { calls, state }: RunServices): Promise<E
   const need = needsNode(shape);
   if (!need) return "sandbox";
   const { grant } = calls;
-  const { code, file, args = [] } = state.run;
-  // Of a saved snippet, the arguments are all that the model has written.
-  const shown = file
-    ? `// The saved snippet ${basename(file)}, with the arguments\n// ${JSON.stringify(args)}\n${code}`
-    : code;
+  const shown = await shownForConsent(state.run, shape);
   const refusal = await unlessAborted(grant.whyNoNode(shown, calls.caller(grant.revoked)), grant.revoked);
   if (refusal === undefined) return "node";
   throw new Error(
     `Refused before it started: the snippet ${need}, which needs Node, and ${refusal}. ` +
-      (file
+      (state.run.file
         ? "The user can run it with /cx."
         : "Use plain JavaScript with the injected globals instead: tools.read, tools.write and tools.bash for files and commands, spawn for children, z for schemas."),
   );

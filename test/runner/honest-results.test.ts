@@ -1,7 +1,7 @@
 // What the model is told of a run, whatever the snippet made of it.
 import { readFileSync } from "node:fs";
 import * as fc from "fast-check";
-import { describe, expect, test } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import { DEFAULTS } from "../../src/config/settings.ts";
 import { dropEmpty } from "../../src/pi/description.ts";
 import { readAsData, searchAsData } from "../../src/pi/tools/notices.ts";
@@ -173,6 +173,23 @@ describe("toolCallLimits", () => {
       '"mcp__docs__serch", which is no tool. Did you mean mcp__docs__search?',
     );
   });
+});
+
+test("the Node question about a saved snippet names its arguments, and what it imports at any depth", async () => {
+  it.world.write("lib/a.ts", 'import { b } from "../b.ts"; export const a = b + 1');
+  it.world.write("b.ts", "export const b = process.pid");
+  const [file, code] = [`${it.world.cwd}/job.ts`, 'import { a } from "./lib/a.ts"; import "node:fs"; a'];
+  const askForNode = vi.fn(async () => "no");
+  const host = it.pi.host();
+  Object.assign(host.toolbox, { hasGuards: () => true, askForNode });
+  const { error } = await it.pi.session.start({ entry: "tool", source: { code, file, args: ["x\ny"] } }, host).done;
+  expect(error.message).toContain("the user said no");
+  expect(askForNode.mock.calls[0][0].replaceAll(it.world.cwd, "").split("\n")).toEqual([
+    '// The saved snippet "/job.ts"',
+    '// It imports "b.ts", "lib/a.ts"',
+    `// The model's argument 1: "x\\ny"`,
+    code,
+  ]);
 });
 
 test("args may come as a value, and empty parameters are not given", () => {
