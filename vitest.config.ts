@@ -15,7 +15,13 @@ class SlowestFirst extends BaseSequencer {
 }
 
 /** The tests' processes end before V8's optimizing compilers and its parallel collector have paid for themselves. */
-const SHORT_LIVED = ["--no-opt", "--no-maglev", "--liftoff-only", "--single-threaded-gc", "--initial-old-space-size=128"];
+const SHORT_LIVED = [
+  "--no-opt",
+  "--no-maglev",
+  "--liftoff-only",
+  "--single-threaded-gc",
+  "--initial-old-space-size=128",
+];
 
 const files = globSync("test/**/*.test.ts", { cwd: import.meta.dirname });
 /** These replace modules, so each needs a process of its own. The others load the source once for each worker. */

@@ -14,7 +14,7 @@ const { values: options, positionals } = parseArgs({
 
 /** Closing lines that tell the model not to trust the value. */
 const WARNING =
-  /^(Note: |Stage "|Denied to |Every tool call failed|Still running|Children: .*\b[1-9]\d* (failed|never))/m;
+  /^(Note: |Stage "|Denied to |Every tool call failed|Still running|Children: .*\b[1-9]\d* (failed|cancelled|never))/m;
 
 async function brief(world, pi) {
   await pi.turn("hello");

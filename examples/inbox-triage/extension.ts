@@ -6,7 +6,11 @@ import { generateMailbox } from "./mailbox.ts";
 const Message = Type.Object({ id: Type.String(), subject: Type.String(), body: Type.String() });
 
 export default function mailboxTools(pi: ExtensionAPI): void {
-  const messages = generateMailbox().map(({ id, subject, body }) => ({ id, subject, body }));
+  const messages = generateMailbox(Number(process.env.MAILBOX_SIZE ?? 2000)).map(({ id, subject, body }) => ({
+    id,
+    subject,
+    body,
+  }));
   // Callable from snippets and not declared to the model. The hint is what `readOnly` goes by.
   const shared = { exposure: "codemode", annotations: { readOnlyHint: true } } as const;
   const result = <T extends object>(value: T) => ({

@@ -31,7 +31,7 @@ const KINDS: Record<string, { share: number; subjects: string[]; body: string }>
   },
 };
 
-export function generateMailbox(size = 2000, seed = 7): Message[] {
+export function generateMailbox(size: number, seed = 7): Message[] {
   let state = seed;
   const random = (): number => {
     state = (state * 48_271) % 2_147_483_647;

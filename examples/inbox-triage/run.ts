@@ -1,4 +1,4 @@
-// The whole loop, offline: classify, sample, label, calibrate, route.
+// The whole loop, offline: classify, sample, label, calibrate, route. An argument sets the size of the mailbox.
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import Papa from "papaparse";
@@ -7,7 +7,8 @@ import { createWorld, ROOT } from "../../test/support/world.ts";
 import { generateMailbox } from "./mailbox.ts";
 
 const here = (file: string): string => join(import.meta.dirname, file);
-const mailbox = generateMailbox();
+const size = process.argv[2] ?? "2000";
+const mailbox = generateMailbox(Number(size));
 const messageOf = (text: string) => mailbox[Number(/\(ref (\d+)\)/.exec(text)?.[1]) - 1];
 
 const world = await createWorld();
@@ -34,7 +35,7 @@ async function calibrate(...args: string[]): Promise<void> {
 
 try {
   console.log("A real Pi under readOnly. The mailbox is generated and the model is SCRIPTED, on loopback.\n");
-  const pi = await startPi(world, ["-e", here("extension.ts")]);
+  const pi = await startPi(world, ["-e", here("extension.ts")], { MAILBOX_SIZE: size });
   const triage = async (): Promise<void> => {
     const { text, isError, details } = await pi.run(readFileSync(here("triage.ts"), "utf8"));
     if (isError) throw new Error(text);

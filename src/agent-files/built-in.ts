@@ -25,7 +25,7 @@ export const BUILT_IN_TYPES: AgentType[] = [
   builtIn("general-purpose", "Any task, with the session's tools", "", ["*"]),
   builtIn(
     "Explore",
-    "Finds things in the project; has bash, but not edit or write",
+    "Finds things; has bash, but not edit or write",
     `Search the project for what is asked, and report it with paths and lines. ${ONLY_LOOK}`,
     FOR_LOOKING,
   ),

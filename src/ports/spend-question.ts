@@ -1,4 +1,4 @@
-/** What the user is shown before a run spends more. */
+/** What the user is shown before a run spends more. The figures are worked out anew each time that they are read. */
 export interface SpendQuestion {
   /** What is spent, what is left to do and the likely total. */
   text: string;

@@ -64,7 +64,7 @@ describe.each(HOSTS)("neither a snippet nor its child can write a file on Pi %s"
 describe.each(HOSTS)("authority, limits and audit on Pi %s", (host) => {
   const it = sharedPi(host, () => GUARDS);
   beforeEach(async () => {
-    for (const name of list(it.world.cwd)) rmSync(join(it.world.cwd, name), { recursive: true });
+    it.world.emptyProject();
     rmSync(join(it.world.home, "hooked.jsonl"), { force: true });
     await it.pi.command("/guard none");
   });

@@ -167,12 +167,17 @@ test("a call waits for a server that is still connecting", async () => {
   expect(ours.text).toContain('"sum":3');
 });
 
-test.each(["on", "only"])(
-  'codemode.mode "%s" presents the other tools the same way, at a small price',
-  async (mode) => {
-    const world = await ownWorld();
-    world.moreSettings = { codemode: { mode } };
-    const { ours, builtin } = await startBoth(world);
+describe.each(["on", "only"])('with codemode.mode "%s"', (mode) => {
+  let world;
+  let ours;
+  let builtin;
+  beforeAll(async () => {
+    world = Object.assign(await createWorld(), { moreSettings: { codemode: { mode } } });
+    ({ ours, builtin } = await startBoth(world));
+  });
+  afterAll(() => world.close());
+
+  test("the other tools are presented the same way, at a small price", async () => {
     for (const pi of [ours, builtin]) await pi.run('return await tools.bash({ command: "true" })');
     const [mine, , theirs] = world.model.parentRequests.map(({ body, system }) => ({
       others: body.tools.filter((tool) => tool.function.name !== "codemode"),
@@ -183,24 +188,26 @@ test.each(["on", "only"])(
     // Lending the search tools must not change what later requests declare.
     expect(world.model.parentRequests[1].tools).toEqual(world.model.parentRequests[0].tools);
     expect(world.model.parentRequests[1].system).toEqual(world.model.parentRequests[0].system);
-  },
-);
+  });
 
-test("the store is shared with the built-in, follows the branch and survives a restart", async () => {
-  const world = await ownWorld();
-  const { ours, builtin } = await startBoth(world);
-  await builtin.run('store("k", "theirs")');
-  const sessionPath = await builtin.sessionFile();
-  await ours.send("switch_session", { sessionPath });
-  expect(
-    await ours.value('store("big", "x".repeat(2 * 2 ** 20)); const was = load("k"); store("k", "ours"); [was]'),
-  ).toEqual(["theirs"]);
-  expect((await ours.run('store("k", "lost"); throw 1')).isError).toBe(true);
-  expect((await ours.run('store("k", "x".repeat(3 * 2 ** 20))')).text).toContain("limit of 2 MiB");
-  expect(await ours.value('const n = load("big").length; store("big", undefined); n')).toBe(2 * 2 ** 20);
-  await builtin.send("switch_session", { sessionPath });
-  expect((await builtin.run('return load("k")')).text).toMatch(/ours$/);
-  const { messages } = await ours.send("get_fork_messages");
-  await ours.send("fork", { entryId: messages[1].entryId });
-  expect(await ours.value('[load("k")]')).toEqual(["theirs"]);
+  test.runIf(mode === "on")(
+    "the store is shared with the built-in, follows the branch and survives a restart",
+    async () => {
+      await builtin.send("new_session");
+      await builtin.run('store("k", "theirs")');
+      const sessionPath = await builtin.sessionFile();
+      await ours.send("switch_session", { sessionPath });
+      expect(
+        await ours.value('store("big", "x".repeat(2 * 2 ** 20)); const was = load("k"); store("k", "ours"); [was]'),
+      ).toEqual(["theirs"]);
+      expect((await ours.run('store("k", "lost"); throw 1')).isError).toBe(true);
+      expect((await ours.run('store("k", "x".repeat(3 * 2 ** 20))')).text).toContain("limit of 2 MiB");
+      expect(await ours.value('const n = load("big").length; store("big", undefined); n')).toBe(2 * 2 ** 20);
+      await builtin.send("switch_session", { sessionPath });
+      expect((await builtin.run('return load("k")')).text).toMatch(/ours$/);
+      const { messages } = await ours.send("get_fork_messages");
+      await ours.send("fork", { entryId: messages[1].entryId });
+      expect(await ours.value('[load("k")]')).toEqual(["theirs"]);
+    },
+  );
 });

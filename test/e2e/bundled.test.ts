@@ -154,6 +154,17 @@ describe("the bundled snippets", () => {
     expect([await run(line), it.model.requests]).toEqual([{ error: expect.any(String) }, []]),
   );
 
+  test("a file beside the project is refused by migrate, and is not lost with a builder's copy", async () => {
+    const { world, pi } = it;
+    world.write("../beside/b.txt", "old");
+    expect(await pi.command('/cx migrate ../beside "x"')).toContain("outside this repository");
+    expect(await pi.command("/cx review --bg")).toContain("--bg goes first");
+    expect(world.model.requests).toEqual([]);
+    world.model.child = ({ turn }) => (turn ? "done" : writes("../beside/b.txt", "new"));
+    await pi.value('await spawn({ prompt: "p", tools: ["write"], worktree: true, text: true })');
+    expect(world.read("../beside/b.txt")).toBe("new");
+  });
+
   test("gauntlet holds the builder to its own change and the check, and lets it revise after the critic's no", async () => {
     it.world.write("a-lock.json", `"${"x".repeat(90)}"\n`.repeat(1000));
     it.model.child = () => "All done!";

@@ -13,14 +13,19 @@ const TAXONOMY = {
 const rows = (count, rest) => Array.from({ length: count }, (_, n) => `${n},${rest}\n`).join("");
 const HEADER = "id,predicted,confidence,true_label\n";
 const GOOD = HEADER + rows(380, "spam,0.99,spam") + rows(20, "spam,0.1,legal");
-const SETUPS = [...HOSTS.map((host) => ({ host, model: "scripted/main" })), { host: "1.12", model: "media/judge" }];
+/** Pi 0.73 has no decision models. */
+const MODELS = { "1.12": ["scripted/main", "media/judge"], "0.73": ["scripted/main"] };
 
 const stored = (world) => readJson(join(world.agentDir, "taxonomies/mail.calibration.json"));
 const cli = (world, ...args) =>
   world.exec([process.execPath, join(ROOT, "bin/codemode-calibrate.mjs"), ...args, "--taxonomy", "mail"]);
 
-describe.each(SETUPS)("classify on Pi $host with $model", ({ host, model }) => {
+describe.each(HOSTS)("classify on Pi %s", (host) => {
   const it = sharedPi(host, () => ["-e", fixture("provider.ts")]);
+  describe.each(MODELS[host])("with %s", (model) => classifyWith(it, model));
+});
+
+function classifyWith(it, model) {
   beforeEach(() => {
     rmSync(join(it.world.agentDir, "taxonomies"), { recursive: true, force: true });
     it.world.agentFile("taxonomies/mail.json", { ...TAXONOMY, model });
@@ -91,14 +96,15 @@ describe.each(SETUPS)("classify on Pi $host with $model", ({ host, model }) => {
     it.model.child = () => ({ answer: { label: "spam", confidence: 1 } });
     const text = model === "media/judge" ? "spam 1 ;=evil()" : "=evil()";
     await it.pi.run(`await tools.classify({ taxonomy: "mail", text: ${JSON.stringify(text)} })`);
+    rmSync(join(it.world.cwd, "mail.sample.csv"), { force: true });
     expect((await cli(it.world, "--sample", "50")).code).toBe(0);
     const { data } = Papa.parse(it.world.read("mail.sample.csv"), { header: true, skipEmptyLines: true });
     expect(data).toContainEqual(
       expect.objectContaining({ predicted: "spam", true_label: "", text: text.replace("=", "'=") }),
     );
-    expect((await cli(it.world, "--sample", "50")).stderr).toContain("may hold labels");
+    expect(await it.pi.command("/calibrate --sample 50 --taxonomy mail")).toContain("may hold labels");
   });
-});
+}
 
 describe("codemode-calibrate", () => {
   let world;
@@ -139,10 +145,11 @@ test("the inbox example walks the whole loop", async () => {
   const { code, stdout } = await (await ownWorld()).exec([
     process.execPath,
     join(ROOT, "examples/inbox-triage/run.ts"),
+    "500",
   ]);
   const [before, after] = stdout.split("5. Route.");
   const total = [...after.matchAll(/^(?:auto|human): \w+ (\d+)$/gm)].reduce((sum, [, count]) => sum + Number(count), 0);
-  expect([code, total, before.includes("auto: ")]).toEqual([0, 2000, false]);
+  expect([code, total, before.includes("auto: ")]).toEqual([0, 500, false]);
   expect(after).toMatch(/auto: invoice[\s\S]*human: complaint[\s\S]*engine: sandbox/);
   expect(after).not.toContain("auto: complaint");
 });

@@ -1,21 +1,25 @@
-import { describe, expect, test } from "vitest";
+import { beforeEach, describe, expect, test } from "vitest";
 import { answerFirst, expectFanOutStopped, FAN_OUT } from "../support/fan-out.ts";
 import { entriesOf, startPi } from "../support/rpc.ts";
-import { ownWorld } from "../support/suite.ts";
+import { sharedPi } from "../support/suite.ts";
 import { fixture, HOSTS, until, write } from "../support/world.ts";
 
 describe.each(HOSTS)("how a run ends on Pi %s", (host) => {
-  async function begin() {
-    const world = await ownWorld(host);
+  const it = sharedPi(host, () => ["-e", fixture("reload.ts")]);
+  beforeEach(() => it.pi.send("new_session"));
+
+  async function begin(pi = it.pi) {
+    const { world } = it;
     world.model.child = answerFirst;
-    const pi = await startPi(world, ["-e", fixture("reload.ts")]);
+    const earlier = world.runIds();
     const file = await pi.sessionFile();
     const ended = Promise.allSettled([pi.run(`${FAN_OUT} await all`)]).then(([{ value }]) => value);
     await until(() => world.model.open === 6);
-    return { world, pi, file, ended };
+    return { world, pi, file, ended, earlier };
   }
 
-  const expectStopped = ({ world, file }) => expectFanOutStopped(world, () => entriesOf(file, "codemode-runscope"));
+  const expectStopped = ({ world, file, earlier }) =>
+    expectFanOutStopped(world, () => entriesOf(file, "codemode-runscope"), earlier);
 
   test("Esc stops running children, and queued ones never start", async () => {
     const run = await begin();
@@ -45,18 +49,17 @@ describe.each(HOSTS)("how a run ends on Pi %s", (host) => {
   });
 
   test.each(["stdin", "SIGTERM"])("so does quitting by %s", async (how) => {
-    const run = await begin();
+    const run = await begin(await startPi(it.world));
     await (how === "stdin" ? run.pi.quit() : run.pi.kill("SIGTERM"));
     await expectStopped(run);
   });
 
   test("Node works in the session's directory, wherever Pi was started", async () => {
-    const world = await ownWorld(host);
+    const { world, pi: first } = it;
     world.write("here.txt", "session");
-    const first = await startPi(world);
     await first.run("1");
     const file = await first.sessionFile();
-    await first.quit();
+    await first.send("new_session");
     write(`${world.home}/here.txt`, "elsewhere");
     const pi = await startPi({ ...world, cwd: world.home });
     await pi.send("switch_session", { sessionPath: file });

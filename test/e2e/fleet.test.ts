@@ -68,6 +68,24 @@ describe.each(HOSTS)("the fleet view on Pi %s", (host) => {
     ).toEqual(["sandbox", "sandbox"]);
   });
 
+  test("^a applies all of a run's patches, and ^s asks a finished child a follow-up", async () => {
+    const { world, terminal } = shared;
+    world.repository({ "a.txt": "one\n" });
+    world.model.child = ({ prompt, turn, last }) =>
+      turn === 0
+        ? { calls: [{ name: "write", args: { path: `${prompt.at(-1)}.txt`, content: "new" } }] }
+        : `heard ${last.text}`;
+    await terminal.ask(`=${each(["x", "y"], 'worktree: true, tools: ["write"]')}`, "2 patches are not merged yet");
+    await terminal.press(["M-a"], "^a apply 2 patches");
+    await terminal.press(["C-a"], "to your files?");
+    await terminal.press(["y", "Enter"], "Applied 2 patches.");
+    expect([world.read("x.txt"), world.read("y.txt")]).toEqual(["new", "new"]);
+    await terminal.press(["Down", "C-s"], "Follow-up:");
+    terminal.type('why "so"?');
+    await terminal.press(["Enter"], /\$2\s+heard why "so"\?/);
+    expect(world.model.requests.at(-1)).toMatchObject({ prompt: "Look at x", turn: 2 });
+  });
+
   test("fits a narrow screen, with inert text", async () => {
     const { world, terminal } = shared;
     const nasty = "漢字\t\x1b]0;taken\x07\x1b[2J **bold** ".repeat(9);
@@ -114,25 +132,3 @@ test("outside the terminal, /fleet prints a table and writes its files, and old 
       await until(() => !existsSync(old));
     }),
   ));
-
-describe("from the fleet view", () => {
-  const shared = sharedTerminal("1.12");
-
-  test("^a applies all of a run's patches, and ^s asks a finished child a follow-up", async () => {
-    const { world, terminal } = shared;
-    world.repository({ "a.txt": "one\n" });
-    world.model.child = ({ prompt, turn, last }) =>
-      turn === 0
-        ? { calls: [{ name: "write", args: { path: `${prompt.at(-1)}.txt`, content: "new" } }] }
-        : `heard ${last.text}`;
-    await terminal.ask(`=${each(["x", "y"], 'worktree: true, tools: ["write"]')}`, "2 patches are not merged yet");
-    await terminal.press(["M-a"], "^a apply 2 patches");
-    await terminal.press(["C-a"], "to your files?");
-    await terminal.press(["y", "Enter"], "Applied 2 patches.");
-    expect([world.read("x.txt"), world.read("y.txt")]).toEqual(["new", "new"]);
-    await terminal.press(["Down", "C-s"], "Follow-up:");
-    terminal.type('why "so"?');
-    await terminal.press(["Enter"], /\$2\s+heard why "so"\?/);
-    expect(world.model.requests.at(-1)).toMatchObject({ prompt: "Look at x", turn: 2 });
-  });
-});

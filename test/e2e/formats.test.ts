@@ -34,11 +34,11 @@ test.each(HOSTS)("version 1 of every format opens on Pi %s", async (host) => {
   const calibrate = [process.execPath, join(ROOT, "bin/codemode-calibrate.mjs"), "--sample", "1", "--taxonomy", "mail"];
   await world.exec(calibrate);
   expect(world.read("mail.sample.csv")).toContain("stored text");
-  world.write(".pi/snippets/own.ts", "'trusted'");
-  expect((await world.print("/cx own")).stdout).toBe("trusted\n");
 
   world.model.child = () => ({ answer: { label: "spam", confidence: 1 } });
   const pi = await startPi(world);
+  world.write(".pi/snippets/own.ts", "'trusted'");
+  expect(await pi.command("/cx own")).toBe("trusted");
   expect(await pi.command("/fleet all")).not.toContain("damaged");
   expect((await pi.value('await tools.classify({ taxonomy: "mail", text: "t" })')).route).toBe("auto");
   const again = (options) =>
@@ -52,16 +52,14 @@ test.each(HOSTS)("version 1 of every format opens on Pi %s", async (host) => {
     { output: "stored answer", replayed: true },
     { output: "stored answer", cached: true },
   ]);
-});
 
-test.each(HOSTS)("version 1 of a journal with a revision and states of the tree replays on Pi %s", async (host) => {
-  const world = await worldOf(host, "v1");
+  // This journal has a revision, and states of the tree.
+  world.model.reset();
+  world.emptyProject();
   world.repository({ "a.txt": "start\n" });
   world.write("a.txt", "finished\n");
   // A key holds the child's directory, so the fixture names it by a path that is the same for every project.
-  const { outcomes } = await (
-    await startPi(world)
-  ).value(`const child = { cwd: "/proc/self/cwd", tools: [], sharesTree: true };
+  const { outcomes } = await pi.value(`const child = { cwd: "/proc/self/cwd", tools: [], sharesTree: true };
     await runWorkflow({ name: "edits", stages: [
       { ...child, id: "a", prompt: "p", gate: ({ output }) => output === "revised" || { revise: "again" } },
       { ...child, id: "b", prompt: ({ treeDiffs }) => treeDiffs.a }] }, { resumeFrom: "codemode-ae40a34261-w1" })`);

@@ -56,6 +56,12 @@ describe.each(HOSTS)("the tool on Pi %s", (host) => {
     expect((await it.pi.run("return String(process.env.LEFT)")).text).toBe("undefined");
   });
 
+  test("a command that a signal kills has failed", async () => {
+    expect(
+      await it.pi.value('(await tools.bash({ command: "echo testing; kill -KILL $$" })).exit_code'),
+    ).toBeGreaterThan(0);
+  });
+
   test("drops one Markdown fence and empty parameters", async () => {
     expect((await it.pi.run("```ts\nreturn `a`\n```", { label: null, timeoutMs: "", resume: "" })).text).toBe("a");
     expect(await it.pi.run(" ")).toMatchObject({ isError: true, text: expect.stringContaining("Give code") });

@@ -1,13 +1,21 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { describe, expect, test } from "vitest";
-import { build, builders } from "../support/builders.ts";
+import { beforeEach, describe, expect, test } from "vitest";
+import { build, prepareBuilders } from "../support/builders.ts";
 import { startPi } from "../support/rpc.ts";
+import { sharedPi } from "../support/suite.ts";
 import { HOSTS, list, until } from "../support/world.ts";
 
 describe.each(HOSTS)("worktrees on Pi %s", (host) => {
+  const it = sharedPi(host);
+  let expectUntouched;
+  beforeEach(() => {
+    it.world.emptyProject();
+    expectUntouched = prepareBuilders(it.world);
+  });
+
   test("git's filters run only where the model may run programs", async () => {
-    const { world, pi } = await builders(host);
+    const { world, pi } = it;
     for (const step of ["clean", "smudge"])
       world.git("config", `filter.x=y.${step}`, `touch ${world.home}/ran; tr a-z n-za-m`);
     const narrow = await startPi(world, ["--tools", "read,write,codemode"]);
@@ -24,7 +32,7 @@ describe.each(HOSTS)("worktrees on Pi %s", (host) => {
   });
 
   test("an absolute path into the project means the child's copy", async () => {
-    const { world, pi, expectUntouched } = await builders(host);
+    const { world, pi } = it;
     const calls = [join(world.cwd, "sub/c.txt"), "~/project/d.txt"].map((path) => ({
       name: "write",
       args: { path, content: "c" },
@@ -34,13 +42,18 @@ describe.each(HOSTS)("worktrees on Pi %s", (host) => {
     expectUntouched();
   });
 
-  test("so are those of a killed Pi, by the next one that looks", async () => {
-    const { world, pi, expectUntouched } = await builders(host);
+  test("the changes of a killed Pi's builder are saved by the next one that looks", async () => {
+    const { world } = it;
+    const records = () => list(join(world.agentDir, "subagent-runs/codemode"));
+    const earlier = records();
+    const pi = await startPi(world);
     void Promise.allSettled([pi.run(`await ${build("echo half > half.txt # hang")}`)]);
     const child = await until(
-      () => world.model.requests.length === 2 && list(join(world.agentDir, "subagent-runs/codemode"))[0],
+      () =>
+        world.model.requests.length === 2 &&
+        records().find((name) => name.endsWith(".json") && !earlier.includes(name)),
     );
-    expect((await world.print("/fleet all")).stdout).toContain("running");
+    expect(await it.pi.command("/fleet all")).toContain("running");
     expect(list(join(world.agentDir, "codemode/worktrees"))).toHaveLength(2);
     await pi.kill();
     expect((await world.print("/fleet all")).stdout).toMatch(/aborted.*patch/);

@@ -43,3 +43,10 @@ test("a cancelled workflow gives the reason once, and still tells of the child t
   expect(text.match(/Cancelled by the user/g)).toHaveLength(1);
   expect(text).toMatch(/"s" was cut short[\s\S]*1 crashed \("bad"\).*\n.*1 failed, 6 cancelled, 14 never started;/);
 });
+
+test("a run whose journal cannot be written says that it cannot be resumed", async () => {
+  const { world, pi } = await ownFake();
+  world.agentFile("codemode/runs", "a file where a folder should be");
+  const { text, isError } = await pi.run('(await spawn({ prompt: "a", text: true })).text');
+  expect([isError, text]).toEqual([false, expect.stringMatching(/^echo: a[\s\S]*cannot be resumed/)]);
+});

@@ -2,16 +2,14 @@ import { join } from "node:path";
 import { expect } from "vitest";
 import { startFake } from "./fake-host.ts";
 import { NEVER } from "./model.ts";
-import { startPi } from "./rpc.ts";
 import { ownWorld } from "./suite.ts";
 import { list } from "./world.ts";
 
 export const build = (prompt) =>
   `spawn({ prompt: ${JSON.stringify(prompt)}, text: true, worktree: true, tools: ["bash", "write"] })`;
 
-/** Each child runs its prompt in a shell, and hangs afterwards if the prompt says so. Without a host there is no Pi. */
-export async function builders(host) {
-  const world = await ownWorld(host);
+/** Each child runs its prompt in a shell, and hangs afterwards if the prompt says so. Returns a check of the user's repository. */
+export function prepareBuilders(world) {
   world.repository({ "a.txt": "one\n", "sub/b.txt": "b\n" });
   world.write("a.txt", "one\nuncommitted\n");
   world.write("untracked.txt", "mine\n");
@@ -25,9 +23,13 @@ export async function builders(host) {
       world.git(...words.split(" ")),
     );
   const before = state();
-  const expectUntouched = () => {
+  return () => {
     expect(state()).toEqual(before);
     expect(list(join(world.agentDir, "codemode/worktrees"))).toEqual([]);
   };
-  return { world, pi: host ? await startPi(world) : startFake(world), expectUntouched };
+}
+
+export async function builders() {
+  const world = await ownWorld();
+  return { world, expectUntouched: prepareBuilders(world), pi: startFake(world) };
 }

@@ -9,8 +9,9 @@ export const FAN_OUT = `await spawn({ prompt: "first", text: true });
 
 export const answerFirst = ({ prompt }) => (prompt === "first" ? "done" : NEVER);
 
-export async function expectFanOutStopped(world, readLedger) {
-  const id = await until(() => world.runIds().find((each) => readJson(world.runFile(each, "run.json")).endedAt));
+export async function expectFanOutStopped(world, readLedger, earlierRuns = []) {
+  const hasEnded = (id) => !earlierRuns.includes(id) && readJson(world.runFile(id, "run.json")).endedAt;
+  const id = await until(() => world.runIds().find(hasEnded));
   await until(() => world.model.open === 0);
   expect(world.model.requests).toHaveLength(7);
   expect(checkSpans(readLedger())).toBe(42);

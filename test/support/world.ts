@@ -132,6 +132,9 @@ export async function createWorld(host = "1.12") {
       world.git("add", "-A");
       world.git("commit", "-qm", "start");
     },
+    emptyProject() {
+      for (const name of list(cwd)) rmSync(join(cwd, name), { recursive: true });
+    },
     /** Runs a program to its end. */
     exec([program, ...args], options = {}) {
       const child = spawn(program, args, { cwd, env: world.env, stdio: ["ignore", "pipe", "pipe"], ...options });
