@@ -1,19 +1,8 @@
 import type { AgentType } from "../ports.ts";
+import { blankType } from "./definition.ts";
 
 function builtIn(name: string, description: string, prompt: string, tools: string[]): AgentType {
-  return {
-    name,
-    aliases: [],
-    description,
-    inProject: false,
-    dialect: "claude",
-    prompt,
-    tools,
-    excludedTools: [],
-    skills: [],
-    options: { includeContextFiles: true },
-    ignored: [],
-  };
+  return { ...blankType(name, "claude"), description, prompt, tools, options: { includeContextFiles: true } };
 }
 
 /** Scripts expect a shell in these two types, for commands such as `git log`. */

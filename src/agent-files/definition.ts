@@ -1,8 +1,8 @@
 import { basename } from "node:path";
 import { messageOf } from "../base/errors.ts";
 import { oneLine } from "../base/text.ts";
-import { THINKING_LEVELS } from "../config/settings.ts";
-import type { AgentType } from "../ports.ts";
+import { THINKING_LEVELS } from "../config/thinking-levels.ts";
+import type { AgentType, Dialect } from "../ports.ts";
 import type { Folder } from "./folders.ts";
 import {
   entriesOf,
@@ -70,23 +70,15 @@ function settingsOf(fields: Fields, { dialect }: Folder): Partial<AgentType> {
   };
 }
 
+export function blankType(name: string, dialect: Dialect): AgentType {
+  const empty = { aliases: [], tools: [], excludedTools: [], skills: [], options: {}, ignored: [] };
+  return { name, dialect, description: "", prompt: "", inProject: false, ...empty };
+}
+
 /** A file that is there and cannot be used, so that whoever names it hears why. */
 export function refusedFile(path: string, { origin, dialect, prefix = "" }: Folder, refusal?: string): AgentType {
-  return {
-    name: prefix + basename(path).replace(/\.md$/i, ""),
-    aliases: [],
-    description: "",
-    path,
-    inProject: origin === "project",
-    dialect,
-    prompt: "",
-    tools: [],
-    excludedTools: [],
-    skills: [],
-    options: {},
-    ignored: [],
-    refusal,
-  };
+  const name = prefix + basename(path).replace(/\.md$/i, "");
+  return { ...blankType(name, dialect), path, inProject: origin === "project", refusal };
 }
 
 /** Undefined for Markdown that is no agent file, such as a README. Never throws. */

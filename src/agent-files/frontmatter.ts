@@ -1,3 +1,5 @@
+import { isObject, isRecord } from "../base/objects.ts";
+
 /** May throw. */
 export type ParseYaml = (text: string) => unknown;
 
@@ -10,14 +12,9 @@ const CLOSING = /^(?:-{3,}|\.{3})[ \t]*$/m;
 const ENTRY_START =
   /^(?=["']?[a-z][\w-]*["']?[ \t]*:|[ \t]+(?:(?:disallowed|exclude|allowed)?[_-]?tools|permission\w*|hooks|isolation|enabled|model|max_?turns)[ \t]*:)/im;
 
-function isMap(value: unknown): value is Record<string, unknown> {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
-}
-
 function strictEntries(text: string, parseYaml: ParseYaml): [string, unknown][] | undefined {
   try {
-    const parsed = parseYaml(text);
-    return isMap(parsed) ? Object.entries(parsed) : undefined;
+    return entriesOf(parseYaml(text));
   } catch {
     return undefined;
   }
@@ -66,17 +63,17 @@ export function flagOf(value: unknown): boolean | undefined {
 /** The names in a YAML list or in a line of text. What stands in parentheses stays with its name. */
 export function namesOf(value: unknown): string[] {
   if (Array.isArray(value)) return value.flatMap(namesOf);
-  if (isMap(value)) return Object.entries(value).map(([key, inner]) => `${key}:${textOf(inner) ?? ""}`);
+  if (isRecord(value)) return Object.entries(value).map(([key, inner]) => `${key}:${textOf(inner) ?? ""}`);
   const names = (textOf(value) ?? "").replace(/\s#.*/g, "").match(/[^\s,;()[\]"'“”‘’]+(?: ?\([^)]*\)?)?/g) ?? [];
   return names.filter((name) => name !== "-");
 }
 
 export function entriesOf(value: unknown): [string, unknown][] | undefined {
-  return isMap(value) ? Object.entries(value) : undefined;
+  return isRecord(value) ? Object.entries(value) : undefined;
 }
 
 /** False for a key that is absent, empty or switched off. */
 export function isSet(value: unknown): boolean {
-  if (typeof value === "object" && value !== null) return Object.keys(value).length > 0;
+  if (isObject(value)) return Object.keys(value).length > 0;
   return textOf(value) !== undefined && flagOf(value) !== false;
 }

@@ -1,4 +1,4 @@
-import { THINKING_LEVELS } from "../config/settings.ts";
+import { THINKING_LEVELS } from "../config/thinking-levels.ts";
 import type { ThinkingLevel } from "../snippet-api/types.ts";
 
 /** Splits `model:level`. `inherit` names no model, and Claude Code's `[1m]` is no part of a name. */

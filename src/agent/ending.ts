@@ -27,6 +27,10 @@ export class Halt extends Error {
   }
 }
 
+export function budgetSpent(error: string): Halt {
+  return new Halt({ kind: "aborted", error, final: true, limited: true });
+}
+
 export function failureOf(error: unknown, signal: AbortSignal): Failure {
   const cause = signal.aborted ? signal.reason : error;
   return cause instanceof Halt

@@ -1,5 +1,7 @@
 // Takes a provider's error apart, so that nothing is decided by text which it has only echoed.
+
 import { parse } from "jsonc-parser";
+import { isObject } from "../base/objects.ts";
 import type { ProviderFailure } from "../ports.ts";
 
 export interface Facts extends Omit<ProviderFailure, "status"> {
@@ -29,7 +31,7 @@ const MAX_WRAPPERS = 4;
 
 type Fields = Record<string, unknown>;
 
-const fieldsOf = (value: unknown): Fields => (typeof value === "object" && value !== null ? (value as Fields) : {});
+const fieldsOf = (value: unknown): Fields => (isObject(value) ? value : {});
 const listOf = (value: unknown): Fields[] => (Array.isArray(value) ? value.map(fieldsOf) : []);
 
 /** Reads "35.8s", "1m12s" and "20 min". */

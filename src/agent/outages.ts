@@ -1,4 +1,5 @@
-import { onAbort, unlessAborted } from "../base/abort.ts";
+import { unlessAborted } from "../base/abort.ts";
+import { remember } from "../base/objects.ts";
 import type { Model } from "../ports.ts";
 import type { Halt } from "./ending.ts";
 
@@ -36,12 +37,9 @@ export class Outages {
     for (const [key, { signal }] of this.#outages) if (signal.aborted) this.#outages.delete(key);
   }
 
-  /** Calls `fail` when a child that waits to use this model has no hope, or at once if it has none. Returns the undo. */
-  watch(model: Model, fail: (halt: Halt) => void): () => void {
-    const undo = this.#both(model).map(({ signal }) => onAbort(signal, () => fail(signal.reason)));
-    return () => {
-      for (const each of undo) each();
-    };
+  /** One of these fires, with a Halt, once the model or its account is known to be out of use. */
+  signalsOf(model: Model): AbortSignal[] {
+    return this.#both(model).map(({ signal }) => signal);
   }
 
   isInDoubt(model: Model): boolean {
@@ -54,20 +52,14 @@ export class Outages {
   }
 
   ofAccount({ provider }: Model): Outage {
-    return this.#of(`account ${provider}`);
+    return remember(this.#outages, `account ${provider}`, () => new Outage());
   }
 
   ofModel({ name }: Model): Outage {
-    return this.#of(`model ${name}`);
+    return remember(this.#outages, `model ${name}`, () => new Outage());
   }
 
   #both(model: Model): Outage[] {
     return [this.ofAccount(model), this.ofModel(model)];
-  }
-
-  #of(key: string): Outage {
-    const outage = this.#outages.get(key) ?? new Outage();
-    this.#outages.set(key, outage);
-    return outage;
   }
 }

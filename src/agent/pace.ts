@@ -76,14 +76,3 @@ export class Pace {
     this.#slots.resize(Math.max(1, Math.min(this.#slots.size, this.#slots.used - 1)));
   }
 }
-
-/** The pace of each model, since providers set their limits by model. */
-export class Paces {
-  readonly #paces = new Map<string, Pace>();
-
-  of(model: string): Pace {
-    const pace = this.#paces.get(model) ?? new Pace();
-    this.#paces.set(model, pace);
-    return pace;
-  }
-}

@@ -1,13 +1,12 @@
-import { follow, sleep } from "../base/abort.ts";
+import { follow, sleep, waitAtMost } from "../base/abort.ts";
+import { remember } from "../base/objects.ts";
 import { formatDuration } from "../base/text.ts";
 import type { Model, ProviderFailure, Reply, RetrySettings } from "../ports.ts";
 import type { Usage } from "../snippet-api/types.ts";
-import { Halt } from "./ending.ts";
+import { budgetSpent, Halt } from "./ending.ts";
 import type { Outage, Outages } from "./outages.ts";
-import type { Pace, Paces, Ticket } from "./pace.ts";
+import { Pace, type Ticket } from "./pace.ts";
 import { judgeFailure, type Verdict } from "./provider-errors.ts";
-
-export { Outages } from "./outages.ts";
 
 const PI_DEFAULTS: RetrySettings = {
   maxRetries: 3,
@@ -29,7 +28,8 @@ export interface Limits {
     refusal(signal: AbortSignal): Promise<string | undefined>;
     charge(usage: Usage): void;
   };
-  paces: Paces;
+  /** By model name, since providers set their limits by model. */
+  paces: Map<string, Pace>;
   outages: Outages;
 }
 
@@ -68,9 +68,9 @@ class Turn {
     const { model, limits, signal } = setup;
     this.#setup = setup;
     this.#settings = model.retry ?? PI_DEFAULTS;
-    this.#pace = limits.paces.of(model.name);
+    this.#pace = remember(limits.paces, model.name, () => new Pace());
     this.#pausesAtStart = this.#pace.pauses;
-    this.#waits = follow(signal, limits.outages.ofAccount(model).signal, limits.outages.ofModel(model).signal);
+    this.#waits = follow(signal, ...limits.outages.signalsOf(model));
   }
 
   async run(send: () => Promise<Reply>): Promise<Reply> {
@@ -124,15 +124,11 @@ class Turn {
       if (!ticket) throw signal.reason;
       // The money may have gone during the wait. A check that is slow to answer is asking the user, so the slot goes back.
       const check = held ? this.#checkBudget() : undefined;
-      const isPaidFor =
-        !check ||
-        (await Promise.race([
-          check.then(
-            () => true,
-            () => false,
-          ),
-          sleep(0),
-        ]));
+      const passes = check?.then(
+        () => true,
+        () => false,
+      );
+      const isPaidFor = !passes || (await waitAtMost(passes, 0, signal));
       if (isPaidFor && !signal.aborted && !isHeldBack()) return ticket;
       this.#pace.leave();
       await check;
@@ -143,7 +139,7 @@ class Turn {
     const { signal, limits } = this.#setup;
     const spent = await limits.budget.refusal(signal);
     signal.throwIfAborted();
-    if (spent) throw new Halt({ kind: "aborted", error: spent, final: true, limited: true });
+    if (spent) throw budgetSpent(spent);
   }
 
   /** Returns how long to wait before the next attempt, or throws if there is to be none. */

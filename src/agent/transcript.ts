@@ -54,6 +54,21 @@ export function callsOf(message: AssistantMessage): ToolCall[] {
   return message.content.filter((block) => block.type === "toolCall");
 }
 
+/** The position of the model's last message before `index`; -1 if there is none. */
+export function turnBefore(messages: Message[], index: number): number {
+  let at = index - 1;
+  while (at >= 0 && messages[at]?.role !== "assistant") at--;
+  return at;
+}
+
+/** The call that the message at `index` answers, if that is a tool's result. */
+export function callAnsweredAt(messages: Message[], index: number): ToolCall | undefined {
+  const result = messages[index];
+  if (result?.role !== "toolResult") return undefined;
+  const turn = messages[turnBefore(messages, index)] as AssistantMessage | undefined;
+  return turn && callsOf(turn).find(({ id }) => id === result.toolCallId);
+}
+
 /** The model's last message and the results that it has got, unless somebody has spoken since. */
 export function lastTurn(messages: Message[]): { message: AssistantMessage; results: ToolResultMessage[] } | undefined {
   const index = messages.findLastIndex(({ role }) => role !== "toolResult");

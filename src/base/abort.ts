@@ -18,16 +18,18 @@ export function onAbort(signal: AbortSignal | undefined, react: () => void): () 
   return () => void reactions.delete(react);
 }
 
+/** Aborts the controller when any of the signals fires, with that signal's reason. Returns the undo. */
+export function forwardAbort(signals: (AbortSignal | undefined)[], controller: AbortController): () => void {
+  const undo = signals.map((signal) => onAbort(signal, () => controller.abort(signal?.reason)));
+  return () => {
+    for (const each of undo) each();
+  };
+}
+
 /** A controller that also fires with any of `signals`, until `release`. */
 export function follow(...signals: (AbortSignal | undefined)[]): { controller: AbortController; release(): void } {
   const controller = new AbortController();
-  const undo = signals.map((signal) => onAbort(signal, () => controller.abort(signal?.reason)));
-  return {
-    controller,
-    release() {
-      for (const each of undo) each();
-    },
-  };
+  return { controller, release: forwardAbort(signals, controller) };
 }
 
 /** Waits for `work`, but for at most `graceMs` once the signal fires; then rejects with the signal's reason. */
@@ -55,5 +57,14 @@ export function sleep(ms: number, signal?: AbortSignal): Promise<void> {
       clearTimeout(timer);
       resolve();
     });
+  });
+}
+
+/** Resolves to undefined if `ms` pass or the signal fires before `work` settles. */
+export function waitAtMost<T>(work: T, ms: number, signal: AbortSignal): Promise<Awaited<T> | undefined> {
+  const { controller, release } = follow(signal);
+  return Promise.race([work, sleep(ms, controller.signal).then(() => undefined)]).finally(() => {
+    controller.abort();
+    release();
   });
 }

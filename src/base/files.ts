@@ -6,6 +6,7 @@ import {
   createReadStream,
   mkdirSync,
   openSync,
+  readdirSync,
   readFileSync,
   renameSync,
   writeFileSync,
@@ -17,6 +18,7 @@ import { createInterface } from "node:readline";
 import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import { hasCode, unlessMissing } from "./errors.ts";
 import { yieldToEventLoop } from "./event-loop.ts";
+import { isObject, parseJson } from "./objects.ts";
 
 const PRIVATE_FILE = 0o600;
 
@@ -33,7 +35,7 @@ export function makeFolder(path: string): void {
   mkdirSync(path, { recursive: true, mode: 0o700 });
 }
 
-/** Tries first and makes the folder only when it is missing, which halves the system calls of a write. */
+/** Runs `create`, and again after making the file's folder if that was missing. */
 function inFolder<T>(path: string, create: () => T): T {
   try {
     return create();
@@ -80,6 +82,14 @@ export function readJson(path: string): unknown {
   return text === undefined ? undefined : JSON.parse(text);
 }
 
+export function listFolderSync(path: string): string[] {
+  try {
+    return readdirSync(path);
+  } catch (error) {
+    return unlessMissing(error) ?? [];
+  }
+}
+
 export async function listFolder(path: string): Promise<string[]> {
   return (await readdir(path).catch(unlessMissing)) ?? [];
 }
@@ -92,29 +102,22 @@ export async function inSlices<T>(items: Iterable<T>, work: (item: T) => unknown
   }
 }
 
-/** Reads a JSON Lines file, skipping what a crash or a full disk has torn. Returns how many lines it skipped. */
-export async function readLines<T>(path: string, take: (value: T) => void, wanted = ""): Promise<number> {
-  let torn = 0;
+/** Reads the lines of a JSON Lines file that contain `wanted`. It skips what a crash or a full disk has torn. */
+export async function readLines<T>(path: string, take: (value: T) => void, wanted: string): Promise<void> {
   try {
     for await (const line of createInterface({ input: createReadStream(path), crlfDelay: Number.POSITIVE_INFINITY })) {
-      if (line === "" || !line.includes(wanted)) continue;
-      const value = parseLine<T>(line);
+      const value = line.includes(wanted) && parseLine<T>(line);
       if (value) take(value);
-      else torn++;
     }
   } catch (error) {
     unlessMissing(error);
   }
-  return torn;
 }
 
+/** Undefined unless the text is a whole JSON object. */
 export function parseLine<T>(line: string): T | undefined {
-  try {
-    const value: unknown = JSON.parse(line);
-    return typeof value === "object" && value !== null ? (value as T) : undefined;
-  } catch {
-    return undefined;
-  }
+  const value = parseJson(line);
+  return isObject(value) ? (value as T) : undefined;
 }
 
 /** A JSON Lines file. Each line is in the kernel's hands when `append` returns, so it survives SIGKILL. */
@@ -139,7 +142,7 @@ export class LineFile {
     if (this.#closed) this.close();
   }
 
-  /** A straggler can still append; it then opens and closes the file for itself. */
+  /** A line can still be appended later. The file is then opened and closed for that line alone. */
   close(): void {
     const fd = this.#fd;
     this.#closed = true;

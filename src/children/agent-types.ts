@@ -4,6 +4,7 @@ import { typeNamed, visibleTypes } from "../agent-files/find.ts";
 import { modelCandidates, splitModel } from "../agent-files/model-names.ts";
 import { pickTools, usesNamespace } from "../agent-files/tool-names.ts";
 import { pathWithin } from "../base/files.ts";
+import { remember } from "../base/objects.ts";
 import { nearest } from "../base/text.ts";
 import type { Options } from "../config/check-child-options.ts";
 import type { SpawnCall } from "../engine/protocol.ts";
@@ -113,14 +114,13 @@ export class AgentTypes {
   }
 
   #model(alias: string): string | undefined {
-    if (!this.#models.has(alias)) {
+    return remember(this.#models, alias, () => {
       const candidates = modelCandidates(alias, this.#services.host.library?.providers() ?? []);
       const [found] = candidates.flatMap((name) => this.#usable(name) ?? []);
       // Pi's search ends on a variant such as OpenRouter's `:batch`, which nobody means by "sonnet".
       const plain = found && !alias.includes(":") ? this.#usable(found.replace(/:[a-z]+$/, "")) : undefined;
-      this.#models.set(alias, plain ?? found);
-    }
-    return this.#models.get(alias);
+      return plain ?? found;
+    });
   }
 
   /** The full name of the model that the session knows by this one, if the run may use it. */

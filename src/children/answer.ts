@@ -1,6 +1,8 @@
 // The ways to a child's answer, cheapest first: the journal, the cache, a model.
-import { Halt } from "../agent/ending.ts";
+
+import { budgetSpent } from "../agent/ending.ts";
 import { toolSpecs } from "../agent/loop.ts";
+import { forwardAbort } from "../base/abort.ts";
 import { messageOf } from "../base/errors.ts";
 import type { SpawnReply } from "../engine/protocol.ts";
 import type { Model } from "../ports.ts";
@@ -68,10 +70,7 @@ export class Answer {
     const [child, plan] = [this.#child, this.#plan];
     const { history, state } = this.#services;
     const { earlier, files } = this.#setup;
-    const keys = [
-      this.#key,
-      ...(history.version1Models.size > 0 ? version1Keys(plan, child.call, history.version1Models) : []),
-    ];
+    const keys = [this.#key, ...version1Keys(plan, child.call, history.version1Models)];
     const candidates = this.#taken.flatMap(({ scope, occurrence }) =>
       keys.flatMap((key) => history.candidates(requestName(scope.name, key, occurrence), scope.openedAt)),
     );
@@ -95,6 +94,10 @@ export class Answer {
   #claim(child: string): void {
     const { history } = this.#services;
     history.record({ type: "claim", at: history.changes.now(), child, requests: this.#requests() });
+  }
+
+  #recordDone(done: NonNullable<Work["done"]>): void {
+    this.#services.history.record({ type: "done", ...done, requests: this.#requests() });
   }
 
   #replay(work: Work, { result, at, repository }: NonNullable<Work["done"]>): SpawnReply {
@@ -130,13 +133,7 @@ export class Answer {
     rebuildConversation(result, this.#plan, call, this.#services);
     state.use(runIdOf(result.runId));
     const at = history.changes.now();
-    history.record({
-      type: "done",
-      at,
-      result,
-      requests: this.#requests(),
-      messages: this.#setup.earlier.conversation(result.runId)?.messages.length,
-    });
+    this.#recordDone({ at, result, messages: this.#setup.earlier.conversation(result.runId)?.messages.length });
     return concludeWith(state, record, result, "cached", at);
   }
 
@@ -144,7 +141,8 @@ export class Answer {
     const { controller } = this.#child;
     const plan = this.#plan;
     const { limits, promptCache, state } = this.#services;
-    const stopWatching = limits.outages.watch(plan.model, (halt) => controller.abort(halt));
+    // An outage of its model ends a child that is still queued.
+    const stopWatching = forwardAbort(limits.outages.signalsOf(plan.model), controller);
     const first = {
       systemPrompt: plan.systemPrompt,
       tools: toolSpecs(plan.tools, askOf(plan)),
@@ -175,7 +173,7 @@ export class Answer {
     const { limits, state, history } = services;
     const limit = await limits.budget.admitChild(child.controller.signal);
     child.controller.signal.throwIfAborted();
-    if (limit) throw new Halt({ kind: "aborted", error: limit, final: true, limited: true });
+    if (limit) throw budgetSpent(limit);
     const { continues, parent } = opening;
     state.updateChild(record, { status: "running", workAt: Date.now(), activeAt: Date.now(), continues });
 
@@ -201,14 +199,7 @@ export class Answer {
     const reply = conclude(state, record, ending, history.changes.now());
     // Without its conversation, nobody could tell later whether the answer still holds.
     if (!reply.result.ok || messages === undefined) return reply;
-    history.record({
-      type: "done",
-      at: reply.at,
-      result: reply.result,
-      requests: this.#requests(),
-      messages,
-      repository: record.repository,
-    });
+    this.#recordDone({ at: reply.at, result: reply.result, messages, repository: record.repository });
     if (cacheAt && !child.steered && !reply.result.outOfTurns) this.#keep(cacheAt, reply.result);
     return reply;
   }

@@ -1,4 +1,5 @@
 import type { Ending } from "../agent/ending.ts";
+import { pick } from "../base/objects.ts";
 import { clip } from "../base/text.ts";
 import { LIMITS } from "../config/limits.ts";
 import type { SpawnReply } from "../engine/protocol.ts";
@@ -9,33 +10,9 @@ import type { ChildRecord } from "../store/records.ts";
 /** Settles a child's record, and makes the snippet's result from it. */
 export function conclude(state: RunState, record: ChildRecord, ending: Ending, at: number): SpawnReply {
   const endedAt = Date.now();
-  const {
-    runId,
-    model,
-    usage,
-    replayed,
-    cached,
-    patchPath,
-    changedFiles,
-    keptPath,
-    denied,
-    dropped,
-    origin = runId,
-  } = record;
-  const durationMs = endedAt - (record.workAt ?? endedAt);
-  const facts = {
-    runId,
-    model,
-    usage,
-    durationMs,
-    replayed,
-    cached,
-    patchPath,
-    changedFiles,
-    keptPath,
-    denied,
-    dropped,
-  };
+  const { runId, model, usage, origin = runId, workAt = endedAt } = record;
+  const ifAny = pick(record, ["replayed", "cached", "patchPath", "changedFiles", "keptPath", "denied", "dropped"]);
+  const facts = { runId, model, usage, durationMs: endedAt - workAt, ...ifAny };
   const settled = { endedAt, output: clip(ending.text, LIMITS.recordOutputBytes), tool: undefined, waiting: undefined };
   if (!("kind" in ending)) {
     state.updateChild(record, { ...settled, status: "completed", outOfTurns: ending.outOfTurns });
@@ -55,30 +32,9 @@ export function concludeWith(
   how: "replayed" | "cached",
   at: number,
 ): SpawnReply {
-  const {
-    runId: origin,
-    model,
-    patchPath,
-    changedFiles,
-    keptPath,
-    dropped,
-    text,
-    earlierText,
-    data,
-    repaired,
-    outOfTurns,
-  } = earlier;
-  Object.assign(record, {
-    origin,
-    model,
-    patchPath,
-    changedFiles,
-    keptPath,
-    dropped,
-    outdated: undefined,
-    [how]: true,
-  });
+  const work = pick(earlier, ["model", "patchPath", "changedFiles", "keptPath", "dropped"]);
+  Object.assign(record, work, { origin: earlier.runId, outdated: undefined, [how]: true });
   for (const denial of earlier.denied ?? [])
     if (!record.denied?.some(({ call }) => call === denial.call)) state.deny(denial, record);
-  return conclude(state, record, { text, earlierText, data, repaired, outOfTurns }, at);
+  return conclude(state, record, pick(earlier, ["text", "earlierText", "data", "repaired", "outOfTurns"]), at);
 }

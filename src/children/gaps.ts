@@ -1,3 +1,4 @@
+import { remember } from "../base/objects.ts";
 import { oneLine } from "../base/text.ts";
 import type { RunState } from "../state/run-state.ts";
 
@@ -20,8 +21,8 @@ export class Gaps {
 
   add(kind: keyof typeof SENTENCES, items: string[], agentType?: string): void {
     if (items.length === 0) return;
-    const seen = this.#seen.get(kind) ?? new Set();
-    this.#seen.set(kind, seen.add(items.join(", ") + (agentType ? ` (${agentType})` : "")));
+    const seen = remember(this.#seen, kind, () => new Set());
+    seen.add(items.join(", ") + (agentType ? ` (${agentType})` : ""));
     this.#state.notes.set(`agent ${kind}`, oneLine(`${SENTENCES[kind]}: ${[...seen].join("; ")}.`, 500));
   }
 }

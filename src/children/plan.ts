@@ -3,6 +3,7 @@ import { resolve } from "node:path";
 import stringify from "safe-stable-stringify";
 import { type Contract, makeContract } from "../agent/contract/contract.ts";
 import { sha256 } from "../base/files.ts";
+import { remember } from "../base/objects.ts";
 import { validate } from "../base/validate.ts";
 import { type Options, spawnOptions } from "../config/check-child-options.ts";
 import type { SpawnCall } from "../engine/protocol.ts";
@@ -50,12 +51,6 @@ export interface RequestContent {
 
 export function keyOf(content: object): string {
   return sha256(stringify(content) ?? "");
-}
-
-function remember<T>(known: Map<string, T>, key: string, make: () => T): T {
-  const value = known.get(key) ?? make();
-  known.set(key, value);
-  return value;
 }
 
 /** Subagent extensions set these in the Pi processes that they start. A child that spawned could multiply without end. */

@@ -1,10 +1,12 @@
 // Finds what earlier children have done for a request: all of it, some turns of it, or nothing. reuse/rule.ts says what still holds.
+
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { DEFAULT_MAX_TURNS, GIVE_UP } from "../agent/loop.ts";
-import { callsOf, toolResult, unansweredCalls, userMessage } from "../agent/transcript.ts";
+import { callAnsweredAt, toolResult, turnBefore, unansweredCalls, userMessage } from "../agent/transcript.ts";
 import { unlessAborted } from "../base/abort.ts";
-import type { AssistantMessage, ToolResultMessage } from "../ports.ts";
+import { remember } from "../base/objects.ts";
+import type { ToolResultMessage } from "../ports.ts";
 import type { Work } from "../reuse/history.ts";
 import { Examination, isNotSuperseded, type Question } from "../reuse/rule.ts";
 import type { SpawnSuccess } from "../snippet-api/types.ts";
@@ -19,6 +21,11 @@ import type { Plan } from "./plan.ts";
 const MORE_TURNS = "You have been given more turns. Finish the task, and then give your whole answer again.";
 const TRY_AGAIN = "Not done. Time has passed, and what stood in your way may be gone. Try again.";
 
+interface Examined {
+  conversation: Conversation;
+  examination: Examination;
+}
+
 export type Recalled = { work: Work; opening?: Opening };
 
 /** A kept answer must still pass the parts of a zod schema that its key cannot see. */
@@ -30,15 +37,9 @@ function latest(evidence: Conversation["evidence"]): number {
   return evidence.flat().reduce((most, { at }) => Math.max(most, at), 0);
 }
 
-function turnOf({ messages }: Conversation, index: number): number {
-  return messages.findLastIndex(({ role }, at) => at < index && role === "assistant");
-}
-
 /** In words, the call whose result is at `index`. */
 function describe(conversation: Conversation, index: number): string {
-  const result = conversation.messages[index] as ToolResultMessage;
-  const turn = conversation.messages[turnOf(conversation, index)] as AssistantMessage | undefined;
-  const call = turn && callsOf(turn).find(({ id }) => id === result.toolCallId);
+  const call = callAnsweredAt(conversation.messages, index);
   return call ? describeCall(call.name, call.arguments) : "the files of its prompt";
 }
 
@@ -47,7 +48,7 @@ export class Recall {
   readonly #plan: Plan;
   readonly #services: RunServices;
   readonly #earlier: EarlierChildren;
-  readonly #examined = new Map<Work, { conversation: Conversation; examination: Examination } | undefined>();
+  readonly #examined = new Map<Work, Examined | undefined>();
 
   constructor(child: Child, plan: Plan, services: RunServices, earlier: EarlierChildren) {
     this.#child = child;
@@ -64,23 +65,20 @@ export class Recall {
     return work && opening && { work, opening };
   }
 
-  #examine(work: Work): { conversation: Conversation; examination: Examination } | undefined {
-    if (this.#examined.has(work)) return this.#examined.get(work);
-    const { calls, places } = this.#services;
-    const { record, controller } = this.#child;
-    const { setup, tools } = this.#plan;
-    const conversation = this.#earlier.conversation(work.child);
-    const { changedFiles = [], repository = "" } = (setup.worktree && readChild(places, work.child)) || {};
-    const ownFiles = setup.worktree ? changedFiles.map((file) => join(repository, file)) : undefined;
-    const caller = calls.caller(controller.signal, record, setup.cwd);
-    const isUsable = conversation && !conversation.rebuilt && conversation.messages.length > conversation.askedAt;
-    this.#examined.set(
-      work,
-      isUsable
-        ? { conversation, examination: new Examination(conversation, tools, calls, caller, ownFiles) }
-        : undefined,
-    );
-    return this.#examined.get(work);
+  /** Undefined unless the work has a real conversation on disk. */
+  #examine(work: Work): Examined | undefined {
+    return remember(this.#examined, work, () => {
+      const { calls, places } = this.#services;
+      const { record, controller } = this.#child;
+      const { setup, tools } = this.#plan;
+      const conversation = this.#earlier.conversation(work.child);
+      if (!conversation || conversation.rebuilt || conversation.messages.length <= conversation.askedAt)
+        return undefined;
+      const { changedFiles = [], repository = "" } = (setup.worktree && readChild(places, work.child)) || {};
+      const ownFiles = setup.worktree ? changedFiles.map((file) => join(repository, file)) : undefined;
+      const caller = calls.caller(controller.signal, record, setup.cwd);
+      return { conversation, examination: new Examination(conversation, tools, calls, caller, ownFiles) };
+    });
   }
 
   #question(work: Work, endedAt: number, isDiscarded?: Question["isDiscarded"]): Question {
@@ -128,10 +126,7 @@ export class Recall {
 
   /** Keeps the turns before the first result that no longer holds. That result's call is then made again. */
   async #takeUp(work: Work): Promise<Opening | undefined> {
-    const { conversation, examination } = this.#examine(work) as {
-      conversation: Conversation;
-      examination: Examination;
-    };
+    const { conversation, examination } = this.#examine(work) as Examined;
     const { messages, evidence, askedAt, begun } = conversation;
     const { history, places } = this.#services;
     const endedAt = latest(evidence);
@@ -168,7 +163,7 @@ export class Recall {
     let opening = { ...whole, added: this.#encouragement(work, conversation) };
     for (let first = stale[0]; first !== undefined; first = stale[0]) {
       if (first === askedAt) return undefined;
-      const length = turnOf(conversation, first) + 1;
+      const length = turnBefore(messages, first) + 1;
       const next = messages.findIndex(({ role }, index) => index >= length && role !== "toolResult");
       const results = [...messages.keys()].slice(length, next < 0 ? undefined : next);
       const kept = results.filter((index) => !stale.includes(index));

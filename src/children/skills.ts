@@ -1,14 +1,17 @@
 import { dirname } from "node:path";
+import { remember } from "../base/objects.ts";
 import { nearest } from "../base/text.ts";
 import type { Skill } from "../ports.ts";
 import type { RunServices } from "./child.ts";
 import type { Gaps } from "./gaps.ts";
 
+type Loaded = { text: string; userOnly: boolean };
+
 /** Pi's skills, as parts of a child's system prompt. Each is read once in a run. */
 export class Skills {
   readonly #services: RunServices;
   readonly #gaps: Gaps;
-  readonly #loaded = new Map<string, Promise<{ text: string; userOnly: boolean }>>();
+  readonly #loaded = new Map<string, Promise<Loaded>>();
 
   constructor(services: RunServices, gaps: Gaps) {
     this.#services = services;
@@ -47,14 +50,12 @@ export class Skills {
     return this.#services.host.library?.skills().find((skill) => skill.name.toLowerCase() === wanted);
   }
 
-  #load(skill: Skill): Promise<{ text: string; userOnly: boolean }> {
-    const loading = this.#loaded.get(skill.path) ?? this.#read(skill);
-    this.#loaded.set(skill.path, loading);
-    return loading;
+  #load(skill: Skill): Promise<Loaded> {
+    return remember(this.#loaded, skill.path, () => this.#read(skill));
   }
 
   /** The model gets a skill by reading its file, so a child gets no more of it than `read` would show. */
-  async #read(skill: Skill): Promise<{ text: string; userOnly: boolean }> {
+  async #read(skill: Skill): Promise<Loaded> {
     const { host, calls } = this.#services;
     const { text = "", userOnly = false } = host.library?.readSkill(skill) ?? {};
     const shown = await calls.show(skill.path, [text], calls.caller(calls.grant.revoked));

@@ -13,6 +13,7 @@ export function version1Keys(
   { revision, judges = "" }: SpawnCall,
   models: Set<string>,
 ): string[] {
+  if (models.size === 0) return [];
   const [task, draft] =
     parent?.messages.map(({ content: [block] }) => (block?.type === "text" ? block.text : "")) ?? [];
   const revised = revision && {
@@ -25,19 +26,18 @@ export function version1Keys(
   );
 }
 
-/** Gives a result that has no conversation one of its task and its answer, so that others can go on from it. True if it had none. */
+/** Gives a result that has no conversation one of its task and its answer, so that others can go on from it. */
 export function rebuildConversation(
   { runId, text }: SpawnSuccess,
   plan: Plan,
   call: SpawnCall,
   { places, history }: RunServices,
-): boolean {
-  if (existsSync(conversationPath(places, runId))) return false;
+): void {
+  if (existsSync(conversationPath(places, runId))) return;
   const task = (call.revision && plan.parent?.messages[0]) || userMessage(plan.options.prompt);
   const writer = new ConversationWriter(places, runId, history.journal.fail);
   writer.write({ type: "start", setup: plan.setup, askedAt: 0, rebuilt: true });
   writer.write({ type: "message", message: task });
   writer.write({ type: "message", message: { role: "assistant", content: [{ type: "text", text }] } });
   writer.close();
-  return true;
 }

@@ -5,6 +5,7 @@ import { ANSWER_TOOL, advance } from "../agent/loop.ts";
 import { newTranscript, userMessage } from "../agent/transcript.ts";
 import { messageOf } from "../base/errors.ts";
 import { readText, sha256 } from "../base/files.ts";
+import { remember } from "../base/objects.ts";
 import { parseUserJson } from "../base/user-json.ts";
 import { validate } from "../base/validate.ts";
 import type { RunServices } from "../children/child.ts";
@@ -40,6 +41,13 @@ interface Guess {
   confidence?: unknown;
 }
 
+/** A guess counts only with a label of the taxonomy and a confidence from 0 to 1. */
+function checked({ label, confidence }: Guess, { choices }: Taxonomy): Pick<Classification, "label" | "confidence"> {
+  const choice = typeof label === "string" && choices.find(({ value }) => labelKey(value) === labelKey(label));
+  const isShare = typeof confidence === "number" && confidence >= 0 && confidence <= 1;
+  return choice && isShare ? { label: choice.value, confidence } : { label: null, confidence: 0 };
+}
+
 /** A taxonomy as one run sees it. */
 interface Judge {
   taxonomy: Taxonomy;
@@ -62,8 +70,7 @@ export class Classifier {
 
   async classify(args: unknown, signal: AbortSignal): Promise<ToolOutcome> {
     const { taxonomy: name, text } = validate(argumentsShape, args, "classify");
-    const judge = this.#judges.get(name) ?? this.#open(name);
-    this.#judges.set(name, judge);
+    const judge = remember(this.#judges, name, () => this.#open(name));
     const { taxonomy, autoRouteAt } = judge;
     let guess: Guess;
     try {
@@ -72,13 +79,7 @@ export class Classifier {
       if (!signal.aborted) this.#services.state.failCall(messageOf(error));
       return failedCall(messageOf(error));
     }
-    const said = typeof guess.label === "string" ? labelKey(guess.label) : undefined;
-    const sure =
-      typeof guess.confidence === "number" && guess.confidence >= 0 && guess.confidence <= 1
-        ? guess.confidence
-        : undefined;
-    const label = (sure !== undefined && taxonomy.choices.find(({ value }) => labelKey(value) === said)?.value) || null;
-    const confidence = label === null ? 0 : (sure ?? 0);
+    const { label, confidence } = checked(guess, taxonomy);
     const auto =
       label !== null && autoRouteAt !== null && confidence >= autoRouteAt && !taxonomy.alwaysHuman.includes(label);
     const result: Classification = { taxonomy: name, label, confidence, route: auto ? "auto" : "human" };
@@ -92,7 +93,7 @@ export class Classifier {
     const earlier = history.values(key).find(({ at }) => at < this.#openedAt);
     if (earlier) return earlier.value as Guess;
     const value = await guess(text, signal);
-    history.record({ type: "value", at: history.changes.now(), key, value });
+    history.keepValue(key, value);
     return value;
   }
 

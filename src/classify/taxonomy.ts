@@ -1,9 +1,7 @@
-import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import stringify from "safe-stable-stringify";
 import * as z from "zod";
-import { unlessMissing } from "../base/errors.ts";
-import { readText, sha256 } from "../base/files.ts";
+import { listFolderSync, readText, sha256 } from "../base/files.ts";
 import { parseUserJson } from "../base/user-json.ts";
 import { validate } from "../base/validate.ts";
 
@@ -35,11 +33,7 @@ export function labelKey(label: string): string {
 }
 
 export function taxonomyNames(folder: string): string[] {
-  try {
-    return readdirSync(folder).flatMap((file) => /^([^.].*)(?<!\.calibration)\.json$/.exec(file)?.[1] ?? []);
-  } catch (error) {
-    return unlessMissing(error) ?? [];
-  }
+  return listFolderSync(folder).flatMap((file) => /^([^.].*)(?<!\.calibration)\.json$/.exec(file)?.[1] ?? []);
 }
 
 export function calibrationPath(folder: string, name: string): string {

@@ -53,12 +53,7 @@ function completeMessage({ message, stack }: Thrown, script: string, { line, col
 }
 
 /** Describes an error by the snippet's own lines, and leaves out the stack frames of the guest and of Node. */
-export async function explainThrown(
-  thrown: Thrown,
-  compiled: Compiled,
-  source: string,
-  name: string,
-): Promise<Explained> {
+export function explainThrown(thrown: Thrown, compiled: Compiled, source: string, name: string): Explained {
   const map = compiled.sourceMap ? new TraceMap(compiled.sourceMap) : undefined;
   const undoEdits = positionsBeforeEdits(compiled);
   const frames: string[] = [];

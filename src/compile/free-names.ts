@@ -25,7 +25,10 @@ const TS_VALUES =
 const TS_FLAGS = ["declare", "abstract", "accessibility", "readonly", "override", "definite"];
 
 function declaredBy(pattern: Node | null | undefined): string[] {
+  if (pattern && "local" in pattern) return [pattern.local.name];
   switch (pattern?.type) {
+    case "VariableDeclarator":
+      return declaredBy(pattern.id);
     case "Identifier":
       return [pattern.name];
     case "ObjectPattern":
@@ -51,29 +54,21 @@ function isTypeScript(node: Node): boolean {
 
 /** Adds what `node` declares, and returns the scope of its children. */
 function declare(node: Node, scope: Scope): Scope {
-  const add = (target: Scope, names: string[]): void => {
-    for (const name of names) target.names.add(name);
+  const add = (target: Scope, patterns: (Node | null | undefined)[]): void => {
+    for (const name of patterns.flatMap(declaredBy)) target.names.add(name);
   };
   const isFunction = FUNCTIONS.test(node.type);
   const inner = isFunction || BLOCKS.test(node.type) ? { parent: scope, names: new Set<string>(), isFunction } : scope;
   if (node.type === "VariableDeclaration") {
     let target = scope;
     while (node.kind === "var" && !target.isFunction && target.parent) target = target.parent;
-    if (!node.declare)
-      add(
-        target,
-        node.declarations.flatMap(({ id }) => declaredBy(id)),
-      );
-  } else if (node.type === "CatchClause") add(inner, declaredBy(node.param));
-  else if (node.type === "ImportDeclaration")
-    add(
-      scope,
-      node.specifiers.map(({ local }) => local.name),
-    );
+    add(target, node.declarations);
+  } else if (node.type === "CatchClause") add(inner, [node.param]);
+  else if (node.type === "ImportDeclaration") add(scope, node.specifiers);
   else if ("id" in node && node.type !== "VariableDeclarator") {
-    add(node.type.endsWith("Declaration") ? scope : inner, declaredBy(node.id));
+    add(node.type.endsWith("Declaration") ? scope : inner, [node.id]);
   }
-  if (isFunction && "params" in node) add(inner, node.params.flatMap(declaredBy));
+  if (isFunction && "params" in node) add(inner, node.params);
   return inner;
 }
 

@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { LIMITS } from "./limits.ts";
-import { THINKING_LEVELS } from "./settings.ts";
+import { THINKING_LEVELS } from "./thinking-levels.ts";
 
 /** What `spawn` and a workflow's stage have in common. */
 export const childOptions = z

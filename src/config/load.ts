@@ -1,7 +1,8 @@
 import { dirname } from "node:path";
 import { readText, typedPath } from "../base/files.ts";
-import { parseConfig } from "./schema.ts";
-import { type Config, DEFAULTS } from "./settings.ts";
+import { parseUserJson } from "../base/user-json.ts";
+import { validate } from "../base/validate.ts";
+import { type Config, configSchema } from "./settings.ts";
 
 export const COST_VARIABLE = "CODEMODE_MAX_COST_USD";
 
@@ -15,7 +16,8 @@ export function costFromEnvironment(): number | undefined {
 
 /** Read for each run, so that an edit takes effect at once. Throws with the file, the key and the fix. */
 export function loadConfig(path: string): Config {
-  const config: Config = { ...DEFAULTS, ...parseConfig(readText(path) ?? "", path) };
+  const json = parseUserJson(readText(path) ?? "", path);
+  const config = validate(configSchema, json === undefined ? {} : json, `Fix ${path}`);
   const fromEnvironment = process.env.CODEMODE_AUDIT_FILE;
   if (fromEnvironment) config.auditFile = typedPath(process.cwd(), fromEnvironment);
   else if (config.auditFile) config.auditFile = typedPath(dirname(path), config.auditFile);

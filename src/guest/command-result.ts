@@ -1,4 +1,5 @@
 // A shell command's result. Models often take it for a string, or forget that a failed command does not reject.
+import { setOwn } from "../base/objects.ts";
 
 interface CommandResult {
   output: string;
@@ -19,7 +20,7 @@ function addGetter(name: PropertyKey, get: (result: CommandResult) => unknown): 
       return get(this);
     },
     set(value) {
-      Object.defineProperty(this, name, { value, writable: true, enumerable: true, configurable: true });
+      setOwn(this, name, value);
     },
   });
 }

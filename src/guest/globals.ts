@@ -1,3 +1,4 @@
+import { remember } from "../base/objects.ts";
 import type { Start } from "../engine/protocol.ts";
 import { ask, call, engine } from "./host-calls.ts";
 import { merge } from "./merge.ts";
@@ -57,9 +58,6 @@ export function installGlobals({ args, stdin = "", bindings = {} }: Start, exit:
   defineLazy("ALL_TOOLS", () => ask("allTools"));
   defineLazy("z", () => engine.loadZod());
   for (const [name, runId] of Object.entries(bindings)) {
-    defineLazy(name, () => {
-      if (!liveValues.has(runId)) liveValues.set(runId, ask("binding", runId));
-      return liveValues.get(runId);
-    });
+    defineLazy(name, () => remember(liveValues, runId, () => ask("binding", runId)));
   }
 }

@@ -1,3 +1,4 @@
+import { remember } from "../base/objects.ts";
 import { FUNCTION_MARK } from "../engine/protocol.ts";
 
 /** The part of a zod schema that we use: the Standard Schema and Standard JSON Schema interfaces. */
@@ -61,9 +62,7 @@ const converted = new WeakMap<object, object>();
 export function jsonSchemaOf(schema: unknown): unknown {
   const validator = validatorOf(schema);
   if (!validator) return schema;
-  if (!validator.jsonSchema) throw new TypeError("this schema cannot be written as JSON Schema; use the injected z");
-  const json =
-    converted.get(schema as object) ?? validator.jsonSchema.input({ target: "draft-2020-12", libraryOptions });
-  converted.set(schema as object, json);
-  return json;
+  const { jsonSchema } = validator;
+  if (!jsonSchema) throw new TypeError("this schema cannot be written as JSON Schema; use the injected z");
+  return remember(converted, schema as object, () => jsonSchema.input({ target: "draft-2020-12", libraryOptions }));
 }

@@ -1,9 +1,8 @@
 import { utimes } from "node:fs/promises";
 import { join } from "node:path";
 import * as z from "zod";
-import { callsOf } from "../agent/transcript.ts";
+import { callAnsweredAt } from "../agent/transcript.ts";
 import { writeWhole } from "../base/files.ts";
-import type { ToolCall } from "../ports.ts";
 import type { SpawnSuccess } from "../snippet-api/types.ts";
 import type { Conversation } from "../store/conversations.ts";
 import { readOwnLines } from "../store/own-lines.ts";
@@ -36,10 +35,8 @@ export async function readCache(
 }
 
 export function writeCache(path: string, { messages, evidence, askedAt }: Conversation, result: SpawnSuccess): void {
-  let calls: ToolCall[] = [];
-  const looks = messages.flatMap((message, index): Look[] => {
-    if (message.role === "assistant") calls = callsOf(message);
-    const call = calls.find(({ id }) => message.role === "toolResult" && id === message.toolCallId);
+  const looks = messages.flatMap((_, index): Look[] => {
+    const call = callAnsweredAt(messages, index);
     const digest = evidence[index]?.[0]?.digest;
     return call && digest !== undefined && index > askedAt ? [{ tool: call.name, args: call.arguments, digest }] : [];
   });

@@ -1,6 +1,6 @@
 import { join } from "node:path";
-import { yieldToEventLoop } from "../base/event-loop.ts";
 import { inSlices } from "../base/files.ts";
+import { remember } from "../base/objects.ts";
 import type { Revision } from "../engine/protocol.ts";
 import type { SpawnSuccess } from "../snippet-api/types.ts";
 import type { RunState } from "../state/run-state.ts";
@@ -53,8 +53,7 @@ export class Scope {
 
   /** Numbers equal requests. After a failure, `release` hands the number to the next one, which is its retry. */
   take(key: string): { occurrence: number; release(): void } {
-    const known = this.#occurrences.get(key) ?? { next: 0, free: [] };
-    this.#occurrences.set(key, known);
+    const known = remember(this.#occurrences, key, () => ({ next: 0, free: [] }));
     const occurrence = known.free.shift() ?? known.next++;
     return { occurrence, release: () => void known.free.push(occurrence) };
   }
@@ -97,7 +96,7 @@ export class History {
   }
 
   /**
-   * Joins the runs that share work with `runId`, whose first is `first`. Throws if one of them is still going.
+   * Reads the journals of the run `first` and of all that share work with it. Throws if one of them is still going.
    * Each run adds itself to the first one's journal before it reads that. So of two that start together, the later sees the earlier.
    */
   async join(first: string): Promise<void> {
@@ -134,7 +133,7 @@ export class History {
 
   /** Version 1 kept a journal for each workflow as well. */
   joinVersion1Workflow(id: string): Promise<void> {
-    return this.#takeIn([...readJournal(join(this.#places.workflows, id, RUN_FILES.journal))], id);
+    return this.#takeIn(readJournal(join(this.#places.workflows, id, RUN_FILES.journal)), id);
   }
 
   record(line: JournalLine): void {
@@ -176,6 +175,11 @@ export class History {
       : undefined;
   }
 
+  /** Records finished work that is no child's. With `tree`, it holds while the tree is in that state. */
+  keepValue(key: string, value: unknown, tree?: string): void {
+    this.record({ type: "value", at: this.changes.now(), key, value, tree });
+  }
+
   /** Newest first. */
   values(key: string): Value[] {
     return (this.#values.get(key) ?? []).toSorted((a, b) => b.at - a.at);
@@ -189,19 +193,16 @@ export class History {
     );
   }
 
-  async #takeIn(lines: (JournalLine | Version1Line)[], scope: string): Promise<void> {
-    for (const [index, line] of lines.entries()) {
+  #takeIn(lines: Iterable<JournalLine | Version1Line>, scope: string): Promise<void> {
+    return inSlices(lines, (line) => {
       if ("type" in line) this.#apply(line);
       else this.#applyVersion1(line, scope);
       if ("at" in line) this.changes.now(line.at);
-      if (index % 500 === 0) await yieldToEventLoop();
-    }
+    });
   }
 
   #work(child: string): Work {
-    const work = this.#works.get(child) ?? { child };
-    this.#works.set(child, work);
-    return work;
+    return remember(this.#works, child, () => ({ child }));
   }
 
   #revised(child: string, revision: Revision | undefined): void {
@@ -213,9 +214,9 @@ export class History {
     else if (line.type === "done") {
       this.#work(line.result.runId).done = line;
       this.#apply({ type: "claim", at: line.at, child: line.result.runId, requests: line.requests ?? [] });
-    } else if (line.type === "value") this.#values.set(line.key, [...(this.#values.get(line.key) ?? []), line]);
+    } else if (line.type === "value") remember(this.#values, line.key, () => []).push(line);
     else if (line.type === "claim") {
-      for (const request of line.requests) this.#claims.set(request, [...(this.#claims.get(request) ?? []), line]);
+      for (const request of line.requests) remember(this.#claims, request, () => []).push(line);
     } else if (line.type === "start") {
       Object.assign(this.#work(line.child), { continues: line.continues, base: line.base });
       this.#revised(line.child, line.revision);

@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { yieldToEventLoop } from "../base/event-loop.ts";
 import { pathWithin } from "../base/files.ts";
+import { remember } from "../base/objects.ts";
 import type { Write } from "../store/journal.ts";
 import { type Activity, authorsOf, type Writer } from "./authorship.ts";
 import { type FileStates, listProject, partOfTree, realPath } from "./file-states.ts";
@@ -43,10 +44,9 @@ export class OwnChanges {
 
   /** Takes in a write of an earlier run. */
   add(write: Write): void {
-    const writes = this.#byPath.get(write.path) ?? [];
+    const writes = remember(this.#byPath, write.path, () => []);
     const before = writes.findLastIndex(({ at }) => at <= write.at);
     if (writes[before]?.at !== write.at) writes.splice(before + 1, 0, write);
-    this.#byPath.set(write.path, writes);
     this.#writers.add(write.by);
   }
 

@@ -10,9 +10,11 @@
 //   work again. That is a builder that ran again, and the checker after it has to see the new tree.
 // - That of a resume which had no use for the work, since its code was different.
 // - One that the user may have made, while a command of the run was going.
+
 import { basename, sep } from "node:path";
-import { callsOf } from "../agent/transcript.ts";
+import { callAnsweredAt } from "../agent/transcript.ts";
 import { pathWithin, sha256 } from "../base/files.ts";
+import { remember } from "../base/objects.ts";
 import { type Message, type Tool, type ToolCall, type ToolOutcome, textOf } from "../ports.ts";
 import type { Conversation, Evidence } from "../store/conversations.ts";
 import type { Write } from "../store/journal.ts";
@@ -85,11 +87,9 @@ export class Examination {
   async stale(question: Question, end: number): Promise<number[]> {
     const { messages, evidence, askedAt } = this.#conversation;
     const found: number[] = [];
-    let calls: ToolCall[] = [];
     for (let index = askedAt; index < end; index++) {
       const message = messages[index] as Message;
-      if (message.role === "assistant") calls = callsOf(message);
-      const call = calls.find(({ id }) => message.role === "toolResult" && id === message.toolCallId);
+      const call = callAnsweredAt(messages, index);
       for (const each of evidence[index] ?? []) {
         if (!found.includes(index) && !(await this.#holds(question, each, message, call))) found.push(index);
       }
@@ -120,9 +120,7 @@ export class Examination {
 
   #repeat(tool: Tool, call: ToolCall): Promise<ToolOutcome> {
     const key = JSON.stringify([tool.name, call.arguments]);
-    const outcome = this.#repeated.get(key) ?? this.#calls.call(tool, call.arguments, this.#caller);
-    this.#repeated.set(key, outcome);
-    return outcome;
+    return remember(this.#repeated, key, () => this.#calls.call(tool, call.arguments, this.#caller));
   }
 
   /** Whether a search gives other hits than it did only in files that the run has written since, or that no copy has. */

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { follow, sleep } from "../base/abort.ts";
+import { waitAtMost } from "../base/abort.ts";
 import { LONGEST_TIMER_MS } from "../base/countdown.ts";
 import { validate } from "../base/validate.ts";
 import { textOf } from "../ports.ts";
@@ -53,13 +53,7 @@ export class BackgroundRuns {
     if (!handle) return { id: run.id, done: true, status: run.status, text: run.error ?? run.result };
 
     if (method === "cancel") handle.cancel(asker.entry === "tool" ? "Cancelled by the model." : undefined);
-    const waiting = follow(signal);
-    const report = await Promise.race([
-      handle.done,
-      sleep(Math.min(timeoutMs, LONGEST_TIMER_MS), waiting.controller.signal),
-    ]);
-    waiting.controller.abort();
-    waiting.release();
+    const report = await waitAtMost(handle.done, Math.min(timeoutMs, LONGEST_TIMER_MS), signal);
     signal.throwIfAborted();
     return {
       id: run.id,

@@ -56,13 +56,7 @@ export class Calls {
     this.#tools = new SnippetTools(new OfferedTools(calls.grant, classifyTool(services, this.#models)), calls, config);
     this.#snippetCalls = new SnippetCalls(this.#tools, services);
     this.workflows = new Workflows({ state, config, places, tree, history });
-    this.children = new Children({
-      services,
-      slots: shared.childSlots,
-      tree,
-      workflows: this.workflows,
-      halt,
-    });
+    this.children = new Children({ services, slots: shared.childSlots, tree, workflows: this.workflows, halt });
   }
 
   async ask(name: AskName, args: unknown): Promise<unknown> {
@@ -82,7 +76,7 @@ export class Calls {
   }
 
   async answer(call: Call): Promise<unknown> {
-    const { services, shared } = this.#setup;
+    const { services } = this.#setup;
     const { signal } = call.controller;
     const { name, method, args } = (call.args ?? {}) as { name: string; method: string; args: unknown[] };
     switch (call.name) {
@@ -93,12 +87,7 @@ export class Calls {
       case "workflow":
         return this.#workflowStep(call.args as WorkflowCall, signal);
       case "treeDiff":
-        return stageDiffs(
-          call.args as TreeDiffCall,
-          this.workflows.find((call.args as TreeDiffCall).stage),
-          services,
-          signal,
-        );
+        return stageDiffs(call.args as TreeDiffCall, this.workflows, services, signal);
       case "glob":
         return glob(call.args, this.#tools, signal);
       case "gitDiff":
@@ -110,13 +99,7 @@ export class Calls {
       case "models":
         return this.#models.answer(this.#tools, method, args, signal);
       case "fleet":
-        if (method === "wait" || method === "cancel") return this.#background(method, args, signal);
-        return queryFleet(
-          shared.openFleet(),
-          method,
-          args[0],
-          services.calls.grant.by === "model" ? services.host.sessionId : undefined,
-        );
+        return this.#fleet(method, args, signal);
     }
   }
 
@@ -134,9 +117,12 @@ export class Calls {
     }
   }
 
-  async #background(method: "wait" | "cancel", args: unknown[], signal: AbortSignal): Promise<unknown> {
-    const { state } = this.#setup.services;
-    const waited = await this.#setup.shared.background.answer(method, args, state.run, signal);
+  async #fleet(method: string, args: unknown[], signal: AbortSignal): Promise<unknown> {
+    const { services, shared } = this.#setup;
+    const { state } = services;
+    const modelsSession = state.run.entry === "tool" ? state.run.sessionId : undefined;
+    if (method !== "wait" && method !== "cancel") return queryFleet(shared.openFleet(), method, args[0], modelsSession);
+    const waited = await shared.background.answer(method, args, state.run, signal);
     if (waited.done && state.run.entry === "tool")
       state.readResults.set(waited.id, method === "wait" ? (waited.text ?? "") : "");
     return waited;

@@ -8,7 +8,7 @@ import type { StageDiffs, TreeDiffCall } from "../engine/protocol.ts";
 import { type DiffOptions, diffTree, renderDiff, snapshotTree, type TreeDiff } from "../git/tree-diff.ts";
 import { treeHolds } from "../reuse/rule.ts";
 import type { GitDiff } from "../snippet-api/types.ts";
-import type { LiveStage } from "../workflows/workflows.ts";
+import type { LiveStage, Workflows } from "../workflows/workflows.ts";
 
 const gitDiffOptions = z.strictObject({ base: z.string().min(1).default("HEAD") });
 
@@ -51,13 +51,14 @@ export async function markStageStart(
  */
 export async function stageDiffs(
   call: TreeDiffCall,
-  stage: LiveStage | undefined,
+  workflows: Workflows,
   services: RunServices,
   signal: AbortSignal,
 ): Promise<StageDiffs> {
   const { history, state, host } = services;
   const { changes, version1Diffs } = history;
   const cwd = resolve(host.cwd, call.cwd);
+  const stage = workflows.find(call.stage);
   const base = stage?.base;
   if (!base) {
     state.note("treeDiff", `${cwd} is not in a git repository, so ctx.treeDiffs and ctx.changes are empty.`);
@@ -80,6 +81,6 @@ export async function stageDiffs(
   };
   const diffs = { tree: await render({ base: { commit: "HEAD" } }), own: await render({ base, only }) };
   if ([...version1Diffs.values()].includes(diffs.tree)) diffs.tree = version1Diffs.get(key) ?? diffs.tree;
-  history.record({ type: "value", at: changes.now(), key: `diff ${key}`, value: diffs, tree: now });
+  history.keepValue(`diff ${key}`, diffs, now);
   return diffs;
 }

@@ -44,7 +44,7 @@ export async function answerMerge(
           `Child ${runId} has no patch to merge, since it did not work in a worktree. Pass worktree: true.`,
         );
     }
-    const { ok, applied, conflicts, checkOutput, error } = await mergePatches(children, {
+    const result = await mergePatches(children, {
       grant: calls.grant,
       caller: calls.caller(signal),
       changesOf: () => history.changes,
@@ -56,25 +56,11 @@ export async function answerMerge(
         state.deny(denialOf("write", { path: pathWithin(state.run.cwd, path) ?? path }, reason));
       },
     });
-    merged = {
-      ok: ok && failed.length === 0,
-      applied,
-      conflicts: [...conflicts, ...failed],
-      checkOutput,
-      error,
-    };
-    for (const conflict of conflicts)
-      history.record({
-        type: "value",
-        at: history.changes.now(),
-        key: `conflict ${conflict.patchPath}`,
-        value: conflict,
-      });
-    settle(
-      children.filter(({ runId }) => !conflicts.some((each) => each.runId === runId)),
-      services,
-      earlier,
-    );
+    const { ok, conflicts } = result;
+    merged = { ...result, ok: ok && failed.length === 0, conflicts: [...conflicts, ...failed] };
+    for (const conflict of conflicts) history.keepValue(`conflict ${conflict.patchPath}`, conflict);
+    const inTree = children.filter(({ runId }) => !conflicts.some((each) => each.runId === runId));
+    settle(inTree, services, earlier);
   } catch (error) {
     merged = { ok: false, applied: [], conflicts: [], error: messageOf(error) };
   }
@@ -106,12 +92,7 @@ function settle(children: ChildRecord[], { state, history, places }: RunServices
     const [conflict] = history.values(`conflict ${each.patchPath}`);
     if (!wasRedone || !conflict) continue;
     state.updateChild(each, { superseded: true });
-    history.record({
-      type: "value",
-      at: history.changes.now(),
-      key: `redone ${each.origin ?? each.runId}`,
-      value: conflict.value,
-    });
+    history.keepValue(`redone ${each.origin ?? each.runId}`, conflict.value);
   }
   // The run that made a patch has to know these writes for its own, should it be resumed.
   for (const { runId, origin = runId } of children.filter((child) => runIdOf(child.runId) !== state.run.id))

@@ -4,6 +4,7 @@ import { basename, join } from "node:path";
 import { onAbort } from "../base/abort.ts";
 import { messageOf } from "../base/errors.ts";
 import { sha256 } from "../base/files.ts";
+import { pick } from "../base/objects.ts";
 import { clipMiddle, oneLine } from "../base/text.ts";
 import { type Explained, explainLine, explainThrown } from "../compile/explain-error.ts";
 import { SourceError } from "../compile/parse.ts";
@@ -93,7 +94,9 @@ export class Run implements RunHandle, LiveRun {
     this.#journal = new Journal(journalPath(shared.places, this.id));
     this.state.listen(this.#records);
     this.state.listen(ledger(this.state, host));
-    const launched = this.#leaveQueue().then(() => this.#start());
+    const launched = this.#waitForTurn()
+      .then(() => this.#launch())
+      .catch((error) => this.#refuse(error));
     this.started = launched.then(() => this.#execution !== undefined);
     this.done = launched.then(() => this.#conclude()).finally(onEnd);
   }
@@ -136,7 +139,7 @@ export class Run implements RunHandle, LiveRun {
   }
 
   /** Resolves when it is the run's turn, or when it no longer waits for one. */
-  async #leaveQueue(): Promise<void> {
+  async #waitForTurn(): Promise<void> {
     const { queue } = this.#shared;
     const { run } = this.state;
     this.#cleanups.push(
@@ -149,11 +152,9 @@ export class Run implements RunHandle, LiveRun {
     if (await queue.take(this.#leftQueue.signal)) onAbort(this.#leftQueue.signal, () => queue.give());
   }
 
-  #start(): Promise<void> {
-    return this.#launch().catch((error) => {
-      const line = error instanceof SourceError ? error.line : undefined;
-      this.#end({ status: "failed", error: explainLine(messageOf(error), line, this.state.run.code) });
-    });
+  #refuse(error: unknown): void {
+    const line = error instanceof SourceError ? error.line : undefined;
+    this.#end({ status: "failed", error: explainLine(messageOf(error), line, this.state.run.code) });
   }
 
   async #conclude(): Promise<Report> {
@@ -203,17 +204,8 @@ export class Run implements RunHandle, LiveRun {
       this.#prepared = await prepare(request, services);
       this.#cleanups.push(this.#prepared.compiled.dispose);
     } finally {
-      const { entry, code, cwd, file, args, engine, resumedFrom } = run;
-      audit.write("run_start", {
-        entry,
-        engine,
-        cwd,
-        file,
-        args,
-        resumedFrom,
-        program: code,
-        programSha256: sha256(code),
-      });
+      const facts = pick(run, ["entry", "engine", "cwd", "file", "args", "resumedFrom"]);
+      audit.write("run_start", { ...facts, program: run.code, programSha256: sha256(run.code) });
     }
     // Resuming reads the run's record, so it is written before anything is spent.
     state.update();
@@ -226,12 +218,7 @@ export class Run implements RunHandle, LiveRun {
     childSlots.open(this.id, config.maxConcurrency);
     childSlots.setPaused(this.id, run.paused === true);
     this.#cleanups.push(() => childSlots.close(this.id));
-    const calls = new Calls({
-      services,
-      shared,
-      bindings,
-      halt,
-    });
+    const calls = new Calls({ services, shared, bindings, halt });
     this.#calls = calls;
     const onDone = (done: Done): void => this.#end({ status: done.error ? "failed" : "completed", done });
     this.#execution = new Execution(start, { threads, thread, calls, state, halt, onDone });
@@ -253,7 +240,7 @@ export class Run implements RunHandle, LiveRun {
     let error = "error" in ending ? ending.error : undefined;
     try {
       if (done?.error && this.#prepared)
-        error = await explainThrown(done.error, this.#prepared.compiled, run.code, basename(run.file ?? "snippet"));
+        error = explainThrown(done.error, this.#prepared.compiled, run.code, basename(run.file ?? "snippet"));
       else if (done) writeStore(this.#host, done.writes);
     } catch (cause) {
       error = { message: `The run could not be completed: ${messageOf(cause)}` };

@@ -1,45 +1,21 @@
-import { Paces } from "../agent/pace.ts";
-import { PromptCache } from "../agent/prompt-cache/prompt-cache.ts";
-import { Outages } from "../agent/retry.ts";
-import { Slots } from "../base/slots.ts";
-import { Budgets } from "../budget/budgets.ts";
-import { ChildSlots } from "../children/child-slots.ts";
-import { ThreadPool } from "../engine/thread-pool.ts";
 import { Fleet } from "../fleet/fleet.ts";
 import type { Host } from "../ports.ts";
-import { FileStates } from "../reuse/file-states.ts";
-import { type Places, places } from "../store/paths.ts";
-import { newTreeLock } from "../workflows/tree-lock.ts";
-import { BackgroundRuns } from "./background.ts";
 import { Run } from "./run.ts";
 import type { RunHandle, RunRequest } from "./run-request.ts";
-import type { Shared } from "./shared.ts";
+import { Shared } from "./shared.ts";
 
 /** Owns a session's runs, and all that they share. */
-export class Session implements Shared {
-  readonly places: Places;
-  readonly queue = new Slots(1);
-  readonly threads = new ThreadPool();
-  readonly childSlots = new ChildSlots();
-  readonly tree = newTreeLock();
-  readonly paces = new Paces();
-  readonly outages = new Outages();
-  readonly budgets = new Budgets();
-  readonly promptCache = new PromptCache();
-  readonly fileStates = new FileStates();
-  readonly consent = { node: false };
+export class Session extends Shared {
   /** The runs that have not ended. */
   readonly runs = new Set<Run>();
-  readonly background: BackgroundRuns;
   /** Is told of each run before anything has happened in it. Must not throw. */
   onStart: ((run: RunHandle) => void) | undefined;
   readonly #id: string;
   #closed: string | undefined;
 
   constructor(agentDir: string, id: string) {
-    this.places = places(agentDir);
+    super(agentDir);
     this.#id = id;
-    this.background = new BackgroundRuns(this.places);
   }
 
   /** Puts a run into the queue, which is first in, first out. Throws once the session is closed. */

@@ -1,3 +1,5 @@
+import { isObject, parseJson } from "../base/objects.ts";
+
 const CLOSERS: Record<string, string> = { '"': '"', "'": "'", "“": "”", "‘": "’" };
 
 /**
@@ -39,14 +41,6 @@ export function workflowArgument(text: string): string[] {
   return words.length > 1 || (whole.startsWith('"') && parseJson(whole) !== undefined) ? [whole] : words;
 }
 
-function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
-}
-
 /** The arguments for a saved program, from what a model gave: words, JSON text or a JSON value. */
 export function argumentsFromModel(given: unknown, isWorkflow: boolean): string[] {
   if (given === undefined || given === null) return [];
@@ -54,5 +48,5 @@ export function argumentsFromModel(given: unknown, isWorkflow: boolean): string[
   if (isWorkflow) return [asText(given)];
   const value = typeof given === "string" ? parseJson(given) : given;
   if (Array.isArray(value)) return value.map(asText);
-  return typeof value === "object" && value !== null ? [asText(given)] : splitArguments(asText(given));
+  return isObject(value) ? [asText(given)] : splitArguments(asText(given));
 }

@@ -1,7 +1,7 @@
-import { existsSync, readdirSync, statSync } from "node:fs";
+import { existsSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { messageOf, unlessMissing } from "../base/errors.ts";
-import { readText } from "../base/files.ts";
+import { messageOf } from "../base/errors.ts";
+import { listFolderSync, readText } from "../base/files.ts";
 import { oneLine } from "../base/text.ts";
 import { readMeta } from "../compile/workflow-script.ts";
 import { LIMITS } from "../config/limits.ts";
@@ -28,14 +28,6 @@ export interface SnippetText {
   isWorkflow: boolean;
 }
 
-function namesIn(folder: string): string[] {
-  try {
-    return readdirSync(folder);
-  } catch (error) {
-    return unlessMissing(error) ?? [];
-  }
-}
-
 /** A workflow script goes by the name in its `meta`. Undefined if the file is something else. */
 function workflowName(path: string, fileName: string): string | undefined {
   try {
@@ -51,7 +43,7 @@ function workflowName(path: string, fileName: string): string | undefined {
 export function findSnippets(shelves: Shelf[]): Map<string, SnippetFile> {
   const found = new Map<string, SnippetFile>();
   for (const { origin, folder, onlyWorkflows, prefix = "" } of shelves) {
-    for (const file of namesIn(folder).sort().reverse()) {
+    for (const file of listFolderSync(folder).sort().reverse()) {
       const fileName = (onlyWorkflows ? /^([^.].*)\.m?js$/i : /^([^.].*?)(?<!\.d)\.[tj]s$/i).exec(file)?.[1];
       const path = join(folder, file);
       if (!fileName || !statSync(path, { throwIfNoEntry: false })?.isFile()) continue;
@@ -72,12 +64,8 @@ export function readSnippetFile({ path }: Pick<SnippetFile, "path">): SnippetTex
   if (text.includes("\0")) throw new Error(`${path} is not UTF-8 text. Save it as UTF-8.`);
   const { frontmatter, code } = splitFrontmatter(text.replace(/\r\n?/g, "\n"));
   const meta = readMeta(code);
-  if (!meta) return { frontmatter, code, isWorkflow: false };
-  return {
-    frontmatter: { ...frontmatter, description: frontmatter.description ?? meta.description },
-    code,
-    isWorkflow: true,
-  };
+  const description = frontmatter.description ?? meta?.description;
+  return { frontmatter: { ...frontmatter, description }, code, isWorkflow: meta !== undefined };
 }
 
 /** For lists, where one unreadable file must not hide the others. */

@@ -3,7 +3,7 @@
 import { join } from "node:path";
 import * as z from "zod";
 import { LineFile } from "../base/files.ts";
-import { THINKING_LEVELS } from "../config/settings.ts";
+import { THINKING_LEVELS } from "../config/thinking-levels.ts";
 import type { Message } from "../ports.ts";
 import { readOwnLines } from "./own-lines.ts";
 import type { Places } from "./paths.ts";
@@ -66,7 +66,6 @@ const line = z.discriminatedUnion("type", [
 
 export type Evidence = z.infer<typeof evidence>;
 export type Setup = z.infer<typeof setup>;
-export type StartLine = z.infer<typeof start>;
 export type ConversationLine =
   Exclude<z.infer<typeof line>, { type: "message" }> | { type: "message"; message: Message; evidence?: Evidence[] };
 

@@ -19,6 +19,10 @@ export function places(agentDir: string) {
 
 export type Places = ReturnType<typeof places>;
 
+export function childPath(places: Places, id: string): string {
+  return join(places.children, `${id}.json`);
+}
+
 export const RUN_FILES = {
   record: "run.json",
   audit: "audit.jsonl",

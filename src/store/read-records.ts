@@ -1,7 +1,8 @@
 import { join } from "node:path";
 import { listFolder, readJson } from "../base/files.ts";
+import { remember } from "../base/objects.ts";
 import { noUsage } from "../snippet-api/usage.ts";
-import { type Places, RUN_FILES, RUN_ID } from "./paths.ts";
+import { childPath, type Places, RUN_FILES, RUN_ID } from "./paths.ts";
 import { type ChildRecord, COUNTED_AS, type RunRecord } from "./records.ts";
 
 // Reads records back. Each reader gives undefined for a missing record and throws for a damaged one.
@@ -23,7 +24,7 @@ export function readRun(places: Places, id: string): RunRecord | undefined {
 }
 
 export function readChild(places: Places, id: string): ChildRecord | undefined {
-  const record = readJson(join(places.children, `${id}.json`)) as Partial<ChildRecord> | undefined;
+  const record = readJson(childPath(places, id)) as Partial<ChildRecord> | undefined;
   if (record === undefined) return undefined;
   if (
     record.runId !== id ||
@@ -55,8 +56,7 @@ export async function listChildIds(places: Places): Promise<Map<string, string[]
   for (const name of await listFolder(places.children)) {
     if (!name.endsWith(".json")) continue;
     const id = name.slice(0, -".json".length);
-    const run = runIdOf(id);
-    if (!byRun.get(run)?.push(id)) byRun.set(run, [id]);
+    remember(byRun, runIdOf(id), () => []).push(id);
   }
   for (const ids of byRun.values()) ids.sort((a, b) => a.length - b.length || (a < b ? -1 : 1));
   return byRun;

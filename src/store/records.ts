@@ -22,7 +22,7 @@ export type Entry = "tool" | "console" | "snippet";
 
 export interface Source {
   code: string;
-  /** For `/cx`: the file that it came from, its arguments, and its deadline. */
+  /** For `/cx`: the file that it came from, and its arguments. */
   file?: string;
   args?: string[];
   /** What was piped into `pi -p`. */
@@ -156,8 +156,6 @@ export type TranscriptEvent =
   | { type: "prompt" | "text" | "steer" | "rejected" | "retry"; text: string }
   | { type: "call"; id: string; tool: string; text: string }
   | { type: "result"; id: string; tool: string; text: string; isError: boolean };
-
-export type TranscriptLine = TranscriptEvent;
 
 export function countChildren(children: readonly { status: Status }[]): Counts {
   const counts = { queued: 0, running: 0, done: 0, failed: 0 };

@@ -27,7 +27,7 @@ function eventsOf(message: Message, isPrompt: boolean): TranscriptEvent[] {
 }
 
 /** A conversation as people read it. */
-export function transcriptOf({ messages, remarks, askedAt }: Conversation): TranscriptEvent[] {
+function transcriptOf({ messages, remarks, askedAt }: Conversation): TranscriptEvent[] {
   const remarksAt = (index: number): TranscriptEvent[] =>
     remarks.flatMap(({ at, type, text }) => (at === index ? [{ type, text }] : []));
   return messages.flatMap((message, index) => [

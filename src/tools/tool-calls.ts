@@ -91,15 +91,8 @@ export class ToolCalls {
 
   /** Audits a call that was not made. */
   refuse(tool: string, args: unknown, error: string, child?: ChildRecord): void {
-    const line = {
-      child: child?.runId,
-      tool,
-      args,
-      outcome: "refused",
-      durationMs: 0,
-      error: clip(error, ERROR_BYTES),
-    };
-    this.#audit.write("tool_call", line);
+    const result = { outcome: "refused", durationMs: 0, error: clip(error, ERROR_BYTES) };
+    this.#audit.write("tool_call", { child: child?.runId, tool, args, ...result });
   }
 
   /** What we may put into a prompt of these texts of a file. */

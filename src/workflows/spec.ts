@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { isObject } from "../base/objects.ts";
 import { nearest } from "../base/text.ts";
 import { validate } from "../base/validate.ts";
 import { childOptions } from "../config/check-child-options.ts";
@@ -7,10 +8,7 @@ import { FUNCTION_MARK } from "../engine/protocol.ts";
 import { CHILD_ID } from "../store/paths.ts";
 
 const [MARK = ""] = Object.keys(FUNCTION_MARK);
-const aFunction = z.custom(
-  (value) => typeof value === "object" && value !== null && MARK in value,
-  "expected a function",
-);
+const aFunction = z.custom((value) => isObject(value) && MARK in value, "expected a function");
 
 const stageShape = z.strictObject({
   id: z.string(),
@@ -75,14 +73,11 @@ export function checkSpec(given: unknown): Graph {
     if (sharesTree && worktree) throw fail("cannot have both sharesTree and worktree");
     if (maxFailures !== undefined && !foreach) throw fail("has maxFailures, which needs foreach");
     const isOutside = from === undefined || (!ids.has(from) && (from === "parent" || CHILD_ID.test(from)));
-    const previous = index > 0 ? spec.stages.slice(index - 1, index).map((stage) => stage.id) : [];
-    const all = [
-      ...new Set([
-        ...(needs ?? previous),
-        ...(foreach && "from" in foreach ? [foreach.from] : []),
-        ...(isOutside ? [] : [from]),
-      ]),
-    ];
+    const previous = spec.stages[index - 1];
+    const wanted = new Set(needs ?? (previous ? [previous.id] : []));
+    if (foreach && "from" in foreach) wanted.add(foreach.from);
+    if (!isOutside) wanted.add(from);
+    const all = [...wanted];
     const unknown = all.find((need) => !ids.has(need));
     if (unknown === undefined) return { id, needs: all };
     const meant = nearest(unknown, [...ids]);

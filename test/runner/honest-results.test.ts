@@ -2,7 +2,7 @@
 import { readFileSync } from "node:fs";
 import * as fc from "fast-check";
 import { describe, expect, test, vi } from "vitest";
-import { DEFAULTS } from "../../src/config/settings.ts";
+import { configSchema } from "../../src/config/settings.ts";
 import { dropEmpty } from "../../src/pi/description.ts";
 import { readAsData, searchAsData } from "../../src/pi/tools/notices.ts";
 import { textOf } from "../../src/ports.ts";
@@ -166,7 +166,7 @@ describe("toolCallLimits", () => {
       whyAbsent: (name) => (name === "reads" ? "It is not active." : undefined),
     };
     const toolCallLimits = { reads: 1, classify: 1, mcp__jira__search: 1, mcp__docs__serch: 1 };
-    const limits = new CallLimits({ ...DEFAULTS, toolCallLimits }, toolbox);
+    const limits = new CallLimits({ ...configSchema.parse({}), toolCallLimits }, toolbox);
     limits.count("read");
     Object.assign(session, { names: [...session.names, "mcp__docs__search"], pending: [] });
     expect(() => limits.count("mcp__docs__search")).toThrow(

@@ -1,7 +1,7 @@
 import { afterEach, expect, test, vi } from "vitest";
 import { readAmount } from "../../src/budget/amounts.ts";
 import { Budgets } from "../../src/budget/budgets.ts";
-import { DEFAULTS } from "../../src/config/settings.ts";
+import { configSchema } from "../../src/config/settings.ts";
 import { liveSelector } from "../../src/pi/spend-question.ts";
 import { noUsage } from "../../src/snippet-api/usage.ts";
 import { RunState } from "../../src/state/run-state.ts";
@@ -125,7 +125,7 @@ function twoRuns(config) {
     new Promise((answer) => questions.push({ ...question, live: question, signal, answer }));
   const open = () => {
     const state = new RunState({ entry: "tool", usage: noUsage(), counts: { queued: 0, running: 0 } });
-    const budget = budgets.open(state, { ...DEFAULTS, ...config }, { askToSpend });
+    const budget = budgets.open(state, { ...configSchema.parse({}), ...config }, { askToSpend });
     return { budget, controller: new AbortController() };
   };
   return { questions, runs: [open(), open()] };

@@ -1,7 +1,7 @@
 import * as fc from "fast-check";
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
-import { Paces } from "../../src/agent/pace.ts";
-import { Outages, sendWithRetries } from "../../src/agent/retry.ts";
+import { Outages } from "../../src/agent/outages.ts";
+import { sendWithRetries } from "../../src/agent/retry.ts";
 import { sleep } from "../../src/base/abort.ts";
 import { noUsage } from "../../src/snippet-api/usage.ts";
 
@@ -20,7 +20,7 @@ function provider(respond, settings = {}) {
   const it = {
     requests: [],
     open: 0,
-    limits: { budget: { refusal: async () => undefined, charge() {} }, paces: new Paces(), outages: new Outages() },
+    limits: { budget: { refusal: async () => undefined, charge() {} }, paces: new Map(), outages: new Outages() },
     model: (name) => ({ name, provider: name.split("/")[0], retry: { ...SETTINGS, ...settings } }),
     times: () => it.requests.map(({ at }) => at),
     /** Resolves to "ok" or to why not. */
@@ -148,8 +148,8 @@ test("a request that is too large and cannot shrink is not sent again, and stall
 test("one request confirms an outage, which then fails the account's waiting children until it is forgotten", async () => {
   const it = provider(({ name }) => name.startsWith("p/") && BAD_KEY);
   const [fail, failOther] = [vi.fn(), vi.fn()];
-  it.limits.outages.watch(it.model("p/b"), fail);
-  it.limits.outages.watch(it.model("q/a"), failOther);
+  for (const signal of it.limits.outages.signalsOf(it.model("p/b"))) signal.addEventListener("abort", fail);
+  for (const signal of it.limits.outages.signalsOf(it.model("q/a"))) signal.addEventListener("abort", failOther);
   const turns = it.turns(6);
   await vi.advanceTimersByTimeAsync(100);
   expect(fail).not.toHaveBeenCalled();

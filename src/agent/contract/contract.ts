@@ -1,10 +1,11 @@
 import type { ErrorObject } from "ajv";
 import { messageOf } from "../../base/errors.ts";
+import { isObject, parseJson } from "../../base/objects.ts";
 import { clip } from "../../base/text.ts";
 import { findJson } from "./find-json.ts";
 import { type Check, compileSchema } from "./json-schema.ts";
 import { refuseMistakes } from "./mistakes.ts";
-import { normalize, parseJson } from "./normalize.ts";
+import { normalize } from "./normalize.ts";
 import { portable } from "./portable.ts";
 import { standardize } from "./standardize.ts";
 import { mapSubschemas, type Schema } from "./subschemas.ts";
@@ -72,9 +73,9 @@ function prepare(written: Schema, fromZod: boolean): { schema: Schema; check: Ch
 export function makeContract(written: Schema, fromZod = false): Contract {
   const { schema, check } = prepare(written, fromZod);
   const fields = Object.keys(schema.properties ?? {});
-  const isObject = schema.type === "object" || (schema.type === undefined && schema.properties !== undefined);
+  const wantsObject = schema.type === "object" || (schema.type === undefined && schema.properties !== undefined);
   const wrapped =
-    !isObject ||
+    !wantsObject ||
     ["anyOf", "oneOf", "allOf", "enum", "const", "not", "$ref"].some((keyword) => keyword in schema) ||
     !fields.every((name) => PLAIN_NAME.test(name));
 
@@ -86,30 +87,25 @@ export function makeContract(written: Schema, fromZod = false): Contract {
       ? { value: fixed.value, normalized: true }
       : { problems: [...new Set(errors.slice(0, MAX_PROBLEMS).map(describe))] };
   };
-  const soleField = (value: unknown): { value: unknown; key: string } | undefined => {
-    const [first, second] = typeof value === "object" && value !== null ? Object.entries(value) : [];
-    return first && !second ? { key: first[0], value: first[1] } : undefined;
-  };
   /** Where every field is optional, an answer under other names would pass as an empty one. */
-  const isBeside = (value: unknown): boolean => {
-    const keys = typeof value === "object" && value !== null ? Object.keys(value) : [];
+  const hasOnlyOtherFields = (value: unknown): boolean => {
+    const keys = isObject(value) ? Object.keys(value) : [];
     const isOpen = schema.additionalProperties || schema.patternProperties;
-    return isObject && !isOpen && fields.length > 0 && keys.length > 0 && !keys.some((key) => fields.includes(key));
+    return wantsObject && !isOpen && fields.length > 0 && keys.length > 0 && !keys.some((key) => fields.includes(key));
   };
   const judgeFields = (value: unknown): Judgement => {
     const judgement = judgeValue(value);
-    if ("problems" in judgement || !isBeside(judgement.value)) return judgement;
+    if ("problems" in judgement || !hasOnlyOtherFields(judgement.value)) return judgement;
     return { problems: [`the answer has none of the fields ${clip(fields.join(", "), 300)}`] };
   };
   /** Tries the value itself, then the payload of an envelope around it. */
   const judgeOpened = (value: unknown): Judgement => {
     const direct = judgeFields(value);
-    const field = soleField(value);
-    const isEnvelope =
-      field &&
-      !fields.includes(field.key) &&
-      (field.key === "value" || (typeof field.value === "string" && parseJson(field.value) !== undefined));
-    const inner = "problems" in direct && isEnvelope ? judgeFields(field.value) : undefined;
+    const entries = isObject(value) ? Object.entries(value) : [];
+    const [key = "", payload] = entries[0] ?? [];
+    const holdsAnswer = key === "value" || (typeof payload === "string" && parseJson(payload) !== undefined);
+    const isEnvelope = entries.length === 1 && !fields.includes(key) && holdsAnswer;
+    const inner = "problems" in direct && isEnvelope ? judgeFields(payload) : undefined;
     return inner && "value" in inner ? { value: inner.value, normalized: true } : direct;
   };
   const parameters = wrapped ? wrap(portable(schema)) : { type: "object", properties: {}, ...portable(schema) };
@@ -120,12 +116,12 @@ export function makeContract(written: Schema, fromZod = false): Contract {
     inWords: `There is no answer tool here. End with a message that holds only your answer, as JSON with this schema: ${JSON.stringify(schema)}`,
     judgeCall(args) {
       if (!wrapped) return judgeOpened(args);
-      if (typeof args === "object" && args !== null && "value" in args) return judgeFields(args.value);
+      if (isObject(args) && "value" in args) return judgeFields(args.value);
       const bare = judgeFields(args);
       return "value" in bare ? { ...bare, normalized: true } : { problems: ["value: is required"] };
     },
     judgeText(text) {
-      const values = findJson(text, isObject);
+      const values = findJson(text, wantsObject);
       if (values.length === 1) return judgeOpened(values[0]);
       return {
         problems: [values.length === 0 ? "the message holds no JSON answer" : "the message holds several JSON values"],

@@ -1,4 +1,4 @@
-import { parseJson } from "./normalize.ts";
+import { parseJson } from "../../base/objects.ts";
 
 /** Prose is full of brackets (`string[]`, `- [ ]`, `[1]`, `row["id"]`), and those count only when set apart from it. */
 function standsApart(text: string, start: number, end: number): boolean {
@@ -37,9 +37,8 @@ function bracketed(text: string): string[] | undefined {
  */
 export function findJson(text: string, objectsOnly: boolean): unknown[] {
   const whole = parseJson(text.trim().replace(/^```\w*\s|```$/g, ""));
-  if (whole) return [whole.value];
-  const values = (bracketed(text) ?? []).flatMap((span) =>
-    objectsOnly && span.startsWith("[") ? [] : (parseJson(span) ?? []),
-  );
-  return [...new Map(values.map(({ value }) => [JSON.stringify(value), value])).values()];
+  if (whole !== undefined) return [whole];
+  const spans = (bracketed(text) ?? []).filter((span) => !(objectsOnly && span.startsWith("[")));
+  const values = spans.map(parseJson).filter((value) => value !== undefined);
+  return [...new Map(values.map((value) => [JSON.stringify(value), value])).values()];
 }

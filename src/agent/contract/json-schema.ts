@@ -6,13 +6,9 @@ import { hasCode } from "../../base/errors.ts";
 
 /** A pattern can take for ever on the wrong answer, and this is Pi's main thread. */
 const PATTERN_TIMEOUT_MS = 1000;
-const KEPT_SCHEMAS = 200;
 
 /** The errors of a value; none if it is valid. */
 export type Check = (value: unknown) => ErrorObject[];
-
-let compiler: Ajv2020 | undefined;
-const compiled = new Map<string, Check>();
 
 /** People write patterns such as `\-`, which only the older, laxer syntax allows. */
 function toRegExp(pattern: string, flags: string): RegExp {
@@ -23,48 +19,33 @@ function toRegExp(pattern: string, flags: string): RegExp {
   }
 }
 
-function newCompiler(): Ajv2020 {
-  const options: Options = {
-    allErrors: true,
-    verbose: true,
-    ownProperties: true,
-    addUsedSchema: false,
-    // Unknown keywords and formats are annotations, as the standard says.
-    strict: false,
-    logger: false,
-    multipleOfPrecision: 9,
-    code: { optimize: false, regExp: Object.assign(toRegExp, { code: "toRegExp" }) },
-    // Compiling the meta-schema takes 40 ms, and each keyword's own check already rejects a wrong value.
-    meta: false,
-    validateSchema: false,
-  };
-  return addFormats(new Ajv2020(options)) as Ajv2020;
-}
+const OPTIONS: Options = {
+  allErrors: true,
+  verbose: true,
+  ownProperties: true,
+  addUsedSchema: false,
+  // Unknown keywords and formats are annotations, as the standard says.
+  strict: false,
+  logger: false,
+  multipleOfPrecision: 9,
+  code: { optimize: false, regExp: Object.assign(toRegExp, { code: "toRegExp" }) },
+  // Compiling the meta-schema takes 40 ms, and each keyword's own check already rejects a wrong value.
+  meta: false,
+  validateSchema: false,
+};
 
 /** Takes a schema in the form that `standardize` gives. Throws for a malformed one. */
 export function compileSchema(schema: object): Check {
-  const text = JSON.stringify(schema);
-  const known = compiled.get(text);
-  if (known) return known;
-  if (compiled.size >= KEPT_SCHEMAS) {
-    compiled.clear();
-    compiler = undefined;
-  }
-  compiler ??= newCompiler();
-  const validate = compiler.compile(schema);
-  const direct: Check = (value) => (validate(value) ? [] : (validate.errors ?? []));
-  const check = /"pattern(Properties)?"/.test(text) ? (value: unknown) => withinTime(() => direct(value)) : direct;
-  compiled.set(text, check);
-  return check;
+  // A compiler holds on to all that it has compiled, so none is kept.
+  const validate = addFormats(new Ajv2020(OPTIONS)).compile(schema);
+  const check: Check = (value) => (validate(value) ? [] : (validate.errors ?? []));
+  const hasPattern = /"pattern(Properties)?"/.test(JSON.stringify(schema));
+  return hasPattern ? (value) => withinTime(() => check(value)) : check;
 }
 
-let guard: { work?: () => unknown } | undefined;
-
 function withinTime<T>(work: () => T): T {
-  guard ??= {};
-  guard.work = work;
   try {
-    return runInNewContext("work()", guard, { timeout: PATTERN_TIMEOUT_MS });
+    return runInNewContext("work()", { work }, { timeout: PATTERN_TIMEOUT_MS });
   } catch (error) {
     if (!hasCode(error, "ERR_SCRIPT_EXECUTION_TIMEOUT")) throw error;
     throw new Error("A pattern in outputSchema took too long on the answer. Simplify it.");

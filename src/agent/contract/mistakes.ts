@@ -1,7 +1,8 @@
 // JSON Schema ignores what it does not know, so a slip of the pen would give a contract that accepts anything.
+import { isObject, isRecord } from "../../base/objects.ts";
 import { nearest } from "../../base/text.ts";
 import { LIMITS } from "../../config/limits.ts";
-import { HOLDS_SCHEMAS, isSchema, mapSubschemas, type Schema } from "./subschemas.ts";
+import { HOLDS_SCHEMAS, mapSubschemas, type Schema } from "./subschemas.ts";
 
 const TYPES = ["string", "number", "integer", "boolean", "array", "object", "null"];
 const CONSTRAINTS = [
@@ -16,7 +17,7 @@ const ANNOTATION =
 const SHORTEST_TYPO = 7;
 
 function checkDepth(value: unknown, depth: number): void {
-  if (typeof value !== "object" || value === null) return;
+  if (!isObject(value)) return;
   if (depth > LIMITS.schemaDepth) throw new Error(`it is nested more than ${LIMITS.schemaDepth} levels deep`);
   for (const inner of Object.values(value)) checkDepth(inner, depth + 1);
 }
@@ -24,7 +25,7 @@ function checkDepth(value: unknown, depth: number): void {
 function checkMembers(schema: Schema): void {
   for (const keyword of ["properties", "patternProperties", "$defs", "anyOf", "oneOf", "allOf", "prefixItems"]) {
     const members = typeof schema[keyword] === "object" ? Object.entries(schema[keyword] ?? {}) : [];
-    const wrong = members.find(([, member]) => typeof member !== "boolean" && !isSchema(member));
+    const wrong = members.find(([, member]) => typeof member !== "boolean" && !isRecord(member));
     if (wrong)
       throw new Error(`"${wrong[0]}" must be a schema such as { type: "string" }, not ${JSON.stringify(wrong[1])}`);
   }

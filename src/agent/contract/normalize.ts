@@ -1,16 +1,8 @@
 import type { ErrorObject } from "ajv";
+import { isObject, isRecord, parseJson } from "../../base/objects.ts";
 import type { Check } from "./json-schema.ts";
 
 const MAX_ROUNDS = 8;
-
-/** Undefined for text that is not JSON. */
-export function parseJson(text: string): { value: unknown } | undefined {
-  try {
-    return { value: JSON.parse(text) };
-  } catch {
-    return undefined;
-  }
-}
 
 /** The same value as another type, if nothing is lost on the way. */
 function convert(value: unknown, wanted: string): unknown {
@@ -19,13 +11,10 @@ function convert(value: unknown, wanted: string): unknown {
       ? String(value)
       : undefined;
   }
-  const parsed = parseJson(value)?.value;
+  const parsed = parseJson(value);
   if (wanted === "boolean") return typeof parsed === "boolean" ? parsed : undefined;
-  if (wanted === "array" || wanted === "object") {
-    return typeof parsed === "object" && parsed !== null && Array.isArray(parsed) === (wanted === "array")
-      ? parsed
-      : undefined;
-  }
+  if (wanted === "array") return Array.isArray(parsed) ? parsed : undefined;
+  if (wanted === "object") return isRecord(parsed) ? parsed : undefined;
   if (wanted !== "number" && !(wanted === "integer" && Number.isInteger(parsed))) return undefined;
   // Every digit has to survive; only zeros after the point may go.
   const digits = value
@@ -41,14 +30,13 @@ function fix(holder: { root: unknown }, { keyword, instancePath, params, schema 
   );
   const last = keys.pop() as string;
   const parent = keys.reduce<unknown>((owner, key) => (owner as Record<string, unknown> | undefined)?.[key], holder);
-  if (typeof parent !== "object" || parent === null || !Object.hasOwn(parent, last)) return false;
+  if (!isObject(parent) || !Object.hasOwn(parent, last)) return false;
   // Models write null for "nothing to say". If the field is required, the next check misses it and the answer fails.
-  if (Reflect.get(parent, last) === null && parent !== holder && !Array.isArray(parent))
-    return Reflect.deleteProperty(parent, last);
+  if (parent[last] === null && parent !== holder && !Array.isArray(parent)) return Reflect.deleteProperty(parent, last);
   const allowed: unknown[] = keyword === "enum" ? (schema as unknown[]) : keyword === "const" ? [schema] : [];
   const types: string[] = keyword === "type" ? [params.type].flat() : allowed.map((each) => typeof each);
   for (const type of types) {
-    const value = convert(Reflect.get(parent, last), type);
+    const value = convert(parent[last], type);
     if (value !== undefined) return Reflect.defineProperty(parent, last, { value });
   }
   return false;

@@ -1,5 +1,6 @@
 // Providers refuse parts of JSON Schema, each its own. The model gets the part that all take, and the rest in words.
-import { isSchema, mapSubschemas, mapValues, type Schema } from "./subschemas.ts";
+import { isRecord } from "../../base/objects.ts";
+import { mapSubschemas, mapValues, type Schema } from "./subschemas.ts";
 
 const COMMON = [
   ...["type", "title", "description", "default", "enum", "const", "$ref", "$defs", "anyOf", "allOf"],
@@ -10,7 +11,7 @@ const COMMON_FORMATS = ["date-time", "date", "time", "duration", "email", "hostn
 
 /** Some providers want an object wherever a schema stands. */
 function asObject(schema: unknown): Schema {
-  return isSchema(schema) ? schema : schema === false ? { description: "Leave this out." } : {};
+  return isRecord(schema) ? schema : schema === false ? { description: "Leave this out." } : {};
 }
 
 /** A schema that accepts all that any of these do. It names no more than their types, so that nothing is said twice. */
@@ -32,7 +33,7 @@ function giveItems(schema: Schema): Schema {
   if (isClosed) schema.maxItems = Math.min(maxItems as number, prefixItems.length);
   // A server that does not know `prefixItems` applies `items` to every element.
   schema.items = covering(isClosed ? prefixItems : [...prefixItems, items]);
-  return !isClosed && isSchema(items) ? { itemsAfterPrefix: items } : {};
+  return !isClosed && isRecord(items) ? { itemsAfterPrefix: items } : {};
 }
 
 /** Takes a schema in the form that `standardize` gives. The result accepts at least what that one accepts. */
@@ -47,7 +48,7 @@ export function portable(original: Schema): Schema {
     else if (!keyword.startsWith("~") && keyword !== "$comment") words[keyword] = value;
   }
   // Without their patterns, those properties would count as additional ones.
-  if (isSchema(words.patternProperties) && "additionalProperties" in kept) {
+  if (isRecord(words.patternProperties) && "additionalProperties" in kept) {
     words.additionalProperties = kept.additionalProperties;
     kept.additionalProperties = covering([...Object.values(words.patternProperties), kept.additionalProperties]);
   }
@@ -56,7 +57,7 @@ export function portable(original: Schema): Schema {
   for (const keyword of ["properties", "$defs", "anyOf", "allOf", "prefixItems"]) {
     const members = schema[keyword];
     if (Array.isArray(members)) schema[keyword] = members.map(asObject);
-    else if (isSchema(members)) schema[keyword] = mapValues(members, asObject);
+    else if (isRecord(members)) schema[keyword] = mapValues(members, asObject);
   }
   if (Array.isArray(schema.required)) schema.required = [...new Set(schema.required)];
   if (Object.keys(words).length > 0)

@@ -1,5 +1,6 @@
 // Rewrites a schema of any draft as JSON Schema 2020-12 with the same meaning, in which each reference is `#/$defs/name`.
-import { isSchema, mapSubschemas, type Schema } from "./subschemas.ts";
+import { isObject, isRecord } from "../../base/objects.ts";
+import { mapSubschemas, type Schema } from "./subschemas.ts";
 
 const ROOT = "schema://output/";
 const REFERENCES = ["$ref", "$dynamicRef", "$recursiveRef"];
@@ -46,10 +47,9 @@ class Targets {
     let target: unknown = this.#byAddress.get(document);
     for (const step of full.includes("#/") ? pointer.split("/") : []) {
       const key = decodeURIComponent(step).replaceAll("~1", "/").replaceAll("~0", "~");
-      target =
-        typeof target === "object" && target && Object.hasOwn(target, key) ? Reflect.get(target, key) : undefined;
+      target = isObject(target) && Object.hasOwn(target, key) ? target[key] : undefined;
     }
-    if (isSchema(target) || typeof target === "boolean") return target;
+    if (isRecord(target) || typeof target === "boolean") return target;
     throw new Error(`the reference "${reference}" points to no schema inside it`);
   }
 }
@@ -85,6 +85,6 @@ export function standardize(root: Schema): Schema {
   const result = rewrite(root);
   const $defs: Schema = {};
   // Rewriting a target can add further ones, which this loop reaches too.
-  for (const [target, name] of names) $defs[name] = isSchema(target) ? rewrite(target) : target;
+  for (const [target, name] of names) $defs[name] = isRecord(target) ? rewrite(target) : target;
   return names.size > 0 ? { ...result, $defs } : result;
 }

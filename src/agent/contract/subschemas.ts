@@ -1,3 +1,5 @@
+import { isRecord } from "../../base/objects.ts";
+
 export type Schema = Record<string, unknown>;
 
 /** The keywords that hold schemas by name. */
@@ -11,19 +13,15 @@ const UNNAMED = [
 
 export const HOLDS_SCHEMAS = [...NAMED, ...UNNAMED];
 
-export function isSchema(value: unknown): value is Schema {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
-}
-
 export function mapValues(object: object, change: (value: unknown, key: string) => unknown): Schema {
   return Object.fromEntries(Object.entries(object).map(([key, value]) => [key, change(value, key)]));
 }
 
 /** A copy in which each schema directly inside is changed. Data, such as an `enum`, and `true` and `false` stay. */
 export function mapSubschemas(schema: Schema, change: (inner: Schema) => unknown): Schema {
-  const one = (value: unknown): unknown => (isSchema(value) ? change(value) : value);
+  const one = (value: unknown): unknown => (isRecord(value) ? change(value) : value);
   return mapValues(schema, (value, keyword) => {
-    if (NAMED.includes(keyword) && isSchema(value)) return mapValues(value, one);
+    if (NAMED.includes(keyword) && isRecord(value)) return mapValues(value, one);
     if (!UNNAMED.includes(keyword)) return value;
     return Array.isArray(value) ? value.map(one) : one(value);
   });

@@ -1,5 +1,7 @@
 // A request as a provider's cache sees it: a row of parts, of which only a prefix can be reused.
+
 import { sha256 } from "../../base/files.ts";
+import { remember } from "../../base/objects.ts";
 import type { CachePlace, Message, ToolSpec } from "../../ports.ts";
 
 export const CHARS_PER_TOKEN = 4;
@@ -42,17 +44,15 @@ function ofText(text: string): Substance {
 }
 
 function whole(owner: object, blocks: readonly object[], id = ""): Substance {
-  const known = substances.get(owner);
-  if (known) return known;
-  let tokens = 0;
-  const written = blocks.map((block) => {
-    const json = JSON.stringify(block);
-    tokens += "type" in block && block.type === "image" ? IMAGE_TOKENS : json.length / CHARS_PER_TOKEN;
-    return json;
+  return remember(substances, owner, () => {
+    let tokens = 0;
+    const written = blocks.map((block) => {
+      const json = JSON.stringify(block);
+      tokens += "type" in block && block.type === "image" ? IMAGE_TOKENS : json.length / CHARS_PER_TOKEN;
+      return json;
+    });
+    return { text: "", digest: sha256(id + written.join()), tokens };
   });
-  const substance = { text: "", digest: sha256(id + written.join()), tokens };
-  substances.set(owner, substance);
-  return substance;
 }
 
 export function partsOf({ tools, systemPrompt, messages }: Opening): Part[] {

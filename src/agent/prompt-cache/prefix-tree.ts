@@ -29,14 +29,10 @@ function attach<Note>(parent: Prefix<Note>, prefix: Prefix<Note>): Prefix<Note> 
   return prefix;
 }
 
-/** How much of `added` is found in `text` at `from`. Halving leaves the comparing to the engine, which is far quicker at it. */
+/** How much of `added` is found in `text` at `from`. */
 function commonLength(added: string, text: string, from: number): number {
   let same = 0;
-  for (let step = Math.min(added.length, text.length - from); step > 0 && same < added.length; ) {
-    const piece = added.slice(same, same + step);
-    if (piece === text.slice(from + same, from + same + piece.length)) same += piece.length;
-    else step = Math.floor(piece.length / 2);
-  }
+  while (same < added.length && added.charCodeAt(same) === text.charCodeAt(from + same)) same++;
   return same;
 }
 

@@ -1,4 +1,4 @@
-import { follow, sleep } from "../../base/abort.ts";
+import { sleep, waitAtMost } from "../../base/abort.ts";
 import { sha256 } from "../../base/files.ts";
 import type { CacheMarks, CacheTerms, Model, ModelRequest, Reply } from "../../ports.ts";
 import {
@@ -84,7 +84,7 @@ export class Sender {
         request.signal.throwIfAborted();
         const found = find(this.#end);
         const patience = terms.discounted ? since + this.#patience(found) - Date.now() : 0;
-        if (patience > 0) await waitFor(found.coming?.note?.writing, patience, request.signal);
+        if (patience > 0) await waitAtMost(found.coming?.note?.writing, patience, request.signal);
         else {
           const claim = this.#claim(parts, found);
           expected = found.cached?.tokens ?? 0;
@@ -217,12 +217,4 @@ export class Sender {
       writes: { longest: Math.max(0, ...marked.map(({ tokens }) => tokens)), settle },
     };
   }
-}
-
-/** Waits until `event`, the time limit or the signal, whichever is first. */
-async function waitFor(event: Promise<void> | undefined, ms: number, signal: AbortSignal): Promise<void> {
-  const waiting = follow(signal);
-  await Promise.race([event, sleep(ms, waiting.controller.signal)]);
-  waiting.controller.abort();
-  waiting.release();
 }

@@ -1,13 +1,10 @@
 // The extension that comes with QuickJS loses some data without a word, and slows down quadratically.
+import { setOwn } from "../../base/objects.ts";
 
 const ERRORS = [EvalError, RangeError, ReferenceError, SyntaxError, TypeError, URIError];
 
 function refuse(what: string): never {
   throw new DOMException(`${what} could not be cloned.`, "DataCloneError");
-}
-
-function define(owner: object, key: string, value: unknown, enumerable: boolean): void {
-  Object.defineProperty(owner, key, { value, enumerable, writable: true, configurable: true });
 }
 
 export function structuredClone(root: unknown, options?: { transfer?: Iterable<unknown> }): unknown {
@@ -23,9 +20,10 @@ export function structuredClone(root: unknown, options?: { transfer?: Iterable<u
     if (value instanceof Map) for (const [key, item] of value) (copy as typeof value).set(clone(key), clone(item));
     else if (value instanceof Set) for (const item of value) (copy as typeof value).add(clone(item));
     else if (value instanceof Error) {
-      for (const key of ["stack", "cause"] as const) if (key in value) define(copy, key, clone(value[key]), false);
+      for (const key of ["stack", "cause"] as const)
+        if (key in value) setOwn(copy, key, clone(value[key]), { enumerable: false });
     } else if (Array.isArray(copy) || Object.getPrototypeOf(copy) === Object.prototype) {
-      for (const [key, item] of Object.entries(value)) define(copy, key, clone(item), true);
+      for (const [key, item] of Object.entries(value)) setOwn(copy, key, clone(item));
     }
     return copy as T;
   };

@@ -20,14 +20,21 @@ const { setImmediate } = globalThis;
 const scopes = new AsyncLocalStorage<Scope>();
 let zod: unknown;
 
+let reviewing = false;
+
 /**
  * With no call in flight, the port must not keep the thread alive. Node then emits `beforeExit` if the snippet waits
  * for a promise that nothing can settle.
  */
-function review(): void {
-  paused();
-  if (mayStall()) port.unref();
-  else port.ref();
+function reviewSoon(): void {
+  if (reviewing) return;
+  reviewing = true;
+  setImmediate(() => {
+    reviewing = false;
+    paused();
+    if (mayStall()) port.unref();
+    else port.ref();
+  });
 }
 
 connect({
@@ -47,16 +54,6 @@ connect({
     enter: async (scope, work) => scopes.run(scope, work),
   },
 });
-
-let reviewing = false;
-function reviewSoon(): void {
-  if (reviewing) return;
-  reviewing = true;
-  setImmediate(() => {
-    reviewing = false;
-    review();
-  });
-}
 
 function moduleGlobals(directory: string): object {
   const require = createRequire(join(directory, "snippet.js"));

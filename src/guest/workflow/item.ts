@@ -1,4 +1,5 @@
 import { messageOf } from "../../base/errors.ts";
+import { pick } from "../../base/objects.ts";
 import type { Revision, SpawnReply } from "../../engine/protocol.ts";
 import type {
   SpawnOptions,
@@ -12,7 +13,11 @@ import { noUsage } from "../../snippet-api/usage.ts";
 import { show } from "../json-form.ts";
 import type { Scope } from "../scope.ts";
 import { prepareChild } from "../spawn.ts";
-import { callBack, cancelled, type Flow, failure, notify } from "./state.ts";
+import { callBack, cancelled, type Flow, failure, notify, step } from "./state.ts";
+
+/** What an outcome takes over from its last child's result. */
+const OF_ANSWER = ["data", "runId", "denied", "dropped", "outOfTurns", "replayed", "cached"] as const;
+const OF_WORKTREE = ["patchPath", "changedFiles", "keptPath"] as const;
 
 export interface Item {
   value: unknown;
@@ -64,26 +69,8 @@ export async function runItem(
   const finish = (verdict: { ok: true } | StageFailure): StageOutcome => {
     const facts = { usage: { ...usage }, durationMs: Date.now() - started, attempts };
     if (!last) return { ...verdict, ...facts } as StageOutcome;
-    const { text, data, runId, denied, dropped, outOfTurns, replayed, cached, patchPath, changedFiles, keptPath } =
-      last.result as SpawnSuccess;
-    const kept = Object.entries({
-      data,
-      runId,
-      denied,
-      dropped,
-      outOfTurns,
-      replayed,
-      cached,
-      patchPath,
-      changedFiles,
-      keptPath,
-    });
-    return {
-      ...verdict,
-      output: text,
-      ...Object.fromEntries(kept.filter(([, value]) => value !== undefined)),
-      ...facts,
-    };
+    const result = last.result as SpawnSuccess;
+    return { ...verdict, output: result.text, ...pick(result, [...OF_ANSWER, ...OF_WORKTREE]), ...facts };
   };
 
   const refusal = (): StageFailure | undefined => {
@@ -183,7 +170,7 @@ async function judge(flow: Flow, stage: Stage, scope: Scope, gate: () => unknown
     ruling = { error: `The gate threw: ${messageOf(error)}` };
   }
   const passed = ruling.feedback === undefined && ruling.error === undefined;
-  void flow.step({ step: "gate", stage: { workflow: flow.id, id: stage.id }, passed, feedback: ruling.feedback });
+  void step({ step: "gate", stage: { workflow: flow.id, id: stage.id }, passed, feedback: ruling.feedback });
   notify(flow, { kind: "gate_result", stage: stage.id, passed });
   return ruling;
 }

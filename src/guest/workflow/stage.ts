@@ -1,5 +1,6 @@
 import { onAbort } from "../../base/abort.ts";
 import { messageOf } from "../../base/errors.ts";
+import { setOwn } from "../../base/objects.ts";
 import { Slots } from "../../base/slots.ts";
 import type { StageDiffs } from "../../engine/protocol.ts";
 import type { Stage, StageOutcome, StageSuccess } from "../../snippet-api/types.ts";
@@ -8,7 +9,7 @@ import { begin, call, tell } from "../host-calls.ts";
 import { jsonForm } from "../json-form.ts";
 import { type Scope, treeHolders } from "../scope.ts";
 import { type Edits, type Item, runItem } from "./item.ts";
-import { callBack, cancelled, type Flow, failure, setOwn } from "./state.ts";
+import { callBack, cancelled, type Flow, failure, step } from "./state.ts";
 
 /** Never rejects. */
 export async function runStage(flow: Flow, stage: Stage, scope: Scope): Promise<StageOutcome> {
@@ -40,7 +41,7 @@ async function runAlone(flow: Flow, stage: Stage, scope: Scope): Promise<StageOu
   const edits: Edits = { readDiff, lastAt: 0 };
   try {
     const outcome = await runItems(flow, stage, scope, edits);
-    await flow.step({ step: "drain", stage: ref });
+    await step({ step: "drain", stage: ref });
     return await readDiff(`end ${edits.lastAt}`).then(
       () => outcome,
       (error) => (outcome.ok ? { ...outcome, ok: false, kind: "crashed", error: messageOf(error) } : outcome),
@@ -73,7 +74,7 @@ async function runItems(flow: Flow, stage: Stage, scope: Scope, edits?: Edits): 
   };
   if (!stage.foreach) return run();
   const values = await listItems(flow, stage.foreach, scope);
-  void flow.step({ step: "items", stage: { workflow: flow.id, id: stage.id }, count: values.length });
+  void step({ step: "items", stage: { workflow: flow.id, id: stage.id }, count: values.length });
   return combine(await Promise.all(values.map((value, index) => run({ value, index }))), stage.maxFailures, flow);
 }
 

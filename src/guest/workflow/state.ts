@@ -4,7 +4,7 @@ import type { Slots } from "../../base/slots.ts";
 import type { WorkflowCall } from "../../engine/protocol.ts";
 import type { StageContext, StageFailure, Usage, WorkflowOptions, WorkflowProgress } from "../../snippet-api/types.ts";
 import { noUsage } from "../../snippet-api/usage.ts";
-import { engine } from "../host-calls.ts";
+import { call, engine } from "../host-calls.ts";
 import { log } from "../output.ts";
 import type { Scope } from "../scope.ts";
 
@@ -18,7 +18,11 @@ export interface Flow {
   onProgress: WorkflowOptions["onProgress"];
   /** Set once the host has said that a budget of the run is spent. */
   limit?: string;
-  step<T>(args: WorkflowCall): Promise<T>;
+}
+
+/** Tells the host of a step in a workflow's life. */
+export function step<T>(args: WorkflowCall): Promise<T> {
+  return call<T>("workflow", args);
 }
 
 export function failure(kind: StageFailure["kind"], error: string): StageFailure {
@@ -27,11 +31,6 @@ export function failure(kind: StageFailure["kind"], error: string): StageFailure
 
 export function cancelled(): StageFailure {
   return failure("aborted", "The workflow was cancelled.");
-}
-
-/** Any string is a valid id, `__proto__` too. */
-export function setOwn<T>(object: Record<string, T>, key: string, value: T): void {
-  Object.defineProperty(object, key, { value, enumerable: true, writable: true, configurable: true });
 }
 
 /** Calls the snippet's own function, so that what it spawns belongs to `scope`. */

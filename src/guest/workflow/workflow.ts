@@ -1,18 +1,14 @@
 import { messageOf } from "../../base/errors.ts";
+import { isObject, setOwn } from "../../base/objects.ts";
 import { Slots } from "../../base/slots.ts";
-import type { WorkflowCall, WorkflowPlan } from "../../engine/protocol.ts";
+import type { WorkflowPlan } from "../../engine/protocol.ts";
 import type { Stage, StageOutcome, WorkflowOptions, WorkflowResult, WorkflowSpec } from "../../snippet-api/types.ts";
 import { noUsage } from "../../snippet-api/usage.ts";
-import { call } from "../host-calls.ts";
 import { jsonForm } from "../json-form.ts";
 import { isSignal, plainFields } from "../plain-options.ts";
 import { currentScope, type Scope, stageOf } from "../scope.ts";
 import { runStage } from "./stage.ts";
-import { type Flow, failure, notify, setOwn } from "./state.ts";
-
-function isObject(value: unknown): value is object {
-  return typeof value === "object" && value !== null;
-}
+import { type Flow, failure, notify, step } from "./state.ts";
 
 /** What the host needs to judge a spec: its shape, without items, schemas or signals. */
 function outline(spec: WorkflowSpec): unknown {
@@ -33,7 +29,6 @@ function outline(spec: WorkflowSpec): unknown {
 
 export async function runWorkflow(spec: WorkflowSpec, options?: WorkflowOptions): Promise<WorkflowResult> {
   const outer = currentScope();
-  const step = <T>(args: WorkflowCall): Promise<T> => call<T>("workflow", args);
   const signal = isSignal(options?.signal) ? options.signal : undefined;
   let plan: WorkflowPlan;
   let stages: Stage[];
@@ -54,7 +49,6 @@ export async function runWorkflow(spec: WorkflowSpec, options?: WorkflowOptions)
     slots: new Slots(plan.concurrency),
     ctx: { results: {}, treeDiffs: {}, changes: {}, cwd: plan.cwd, runDir: plan.runDir },
     onProgress: options?.onProgress,
-    step,
   };
   const base: Scope = { parent: outer, usage, signal };
   const ends = new Map<string, Promise<End>>();
@@ -85,7 +79,7 @@ async function track(flow: Flow, base: Scope, stage: Stage, needs: End[]): Promi
   const ref = { workflow: flow.id, id };
   const scope: Scope = { parent: base, stage: ref };
   const failed = needs.find((need) => !need.outcome.ok);
-  void flow.step({ step: "start", stage: ref });
+  void step({ step: "start", stage: ref });
   notify(flow, { kind: "stage_start", stage: id });
   const outcome = failed
     ? failure(
@@ -94,7 +88,7 @@ async function track(flow: Flow, base: Scope, stage: Stage, needs: End[]): Promi
       )
     : await runStage(flow, stage, scope);
   setOwn(flow.ctx.results, id, outcome);
-  void flow.step({ step: "end", stage: ref, outcome: JSON.parse(jsonForm(outcome)) });
+  void step({ step: "end", stage: ref, outcome: JSON.parse(jsonForm(outcome)) });
   notify(flow, { kind: "stage_end", stage: id, outcome });
   return { id, outcome };
 }

@@ -1,6 +1,6 @@
 import { modelsAreEqual } from "@mariozechner/pi-ai";
 import type { ExtensionContext, SettingsManager } from "@mariozechner/pi-coding-agent";
-import { THINKING_LEVELS } from "../../config/settings.ts";
+import { THINKING_LEVELS } from "../../config/thinking-levels.ts";
 import type { ModelSource } from "../../ports.ts";
 import type { PiSession } from "../pi-session.ts";
 import { release } from "../release/chosen.ts";

@@ -8,7 +8,7 @@ import { type ExtensionContext, type ModelRegistry, SettingsManager } from "@mar
 import { type Editor, getKeybindings, isKeyRelease, type TUI } from "@mariozechner/pi-tui";
 import { sleep } from "../../base/abort.ts";
 import { messageOf } from "../../base/errors.ts";
-import { THINKING_LEVELS } from "../../config/settings.ts";
+import { THINKING_LEVELS } from "../../config/thinking-levels.ts";
 import { appendEntriesAtOnce, editorWithKeyboard, writeSessionFile } from "../internals.ts";
 import { CONSOLE_ENTRY } from "../names.ts";
 import { LONGEST_TIMER_MS, retrySettings, scopePatterns } from "./model-settings.ts";

@@ -3,7 +3,7 @@ import { messageOf } from "../../base/errors.ts";
 import type { Listener, RunEvent, RunState } from "../../state/run-state.ts";
 import { DelayedWriter } from "../../store/delayed-writer.ts";
 import { HEARTBEAT_MS } from "../../store/owner.ts";
-import { type Places, RUN_FILES } from "../../store/paths.ts";
+import { childPath, type Places, RUN_FILES } from "../../store/paths.ts";
 import type { RunRecord } from "../../store/records.ts";
 
 /** Keeps the records of a run, its children and its workflows on disk. */
@@ -25,10 +25,9 @@ export class RecordFiles implements Listener {
   }
 
   on(event: RunEvent): void {
-    const { children, workflows } = this.#places;
+    const { workflows } = this.#places;
     if (event.type === "changed") this.#writer.save(this.#path, this.#run);
-    else if (event.type === "child_changed")
-      this.#writer.save(join(children, `${event.child.runId}.json`), event.child);
+    else if (event.type === "child_changed") this.#writer.save(childPath(this.#places, event.child.runId), event.child);
     else if (event.type === "workflow_changed")
       this.#writer.save(join(workflows, event.workflow.id, RUN_FILES.workflow), event.workflow);
     else if (event.type === "stage_end") {
