@@ -1,6 +1,8 @@
 // Nothing tells us who changed a file while a shell command was going: the command, one beside it, or the user.
+
 import { basename } from "node:path";
 import type { Write } from "../store/journal.ts";
+import { ABSENT } from "./file-states.ts";
 
 /** A command that is over this soon leaves the user next to no time to save a file meanwhile. */
 const BRIEF_MS = 1000;
@@ -28,7 +30,9 @@ function isCommandsWork({ before, after }: Change, commands: Activity[], earlier
   const takesBack = earlier.some((write) => write.before === after);
   // A formatter goes over what the run has just written.
   const buildsOn = earlier.at(-1)?.after === before && !earlier.at(-1)?.unsure;
-  return before === "" || (!takesBack && (buildsOn || commands.every(({ began }) => Date.now() - began < BRIEF_MS)));
+  return (
+    before === ABSENT || (!takesBack && (buildsOn || commands.every(({ began }) => Date.now() - began < BRIEF_MS)))
+  );
 }
 
 /** `test_parser.py` does not name `parser.py`. */

@@ -1,17 +1,16 @@
 import { randomUUID } from "node:crypto";
-import { yieldToEventLoop } from "../base/event-loop.ts";
-import { pathWithin } from "../base/files.ts";
+import { inSlices, pathWithin } from "../base/files.ts";
 import { remember } from "../base/objects.ts";
 import type { Write } from "../store/journal.ts";
 import { type Activity, authorsOf, type Writer } from "./authorship.ts";
-import { type FileStates, listProject, partOfTree, realPath } from "./file-states.ts";
-
-const FILES_AT_ONCE = 100;
+import { ABSENT, type FileStates, listProject, partOfTree, realPath } from "./file-states.ts";
 
 /** A project's files as they were last seen. */
 interface Tree {
   files: Set<string>;
   state: bigint;
+  /** A scan has been through all of it, so a file that turns up later is a new one. */
+  isKnown: boolean;
 }
 
 /** Tells what a run itself changes in the working tree from what anybody else does, and remembers the former. */
@@ -131,41 +130,37 @@ export class OwnChanges {
   async scan(cwd: string): Promise<string> {
     const listed = await listProject(cwd);
     if (!listed) return randomUUID().replaceAll("-", "");
-    const known = this.#trees.get(cwd);
-    const tree = known ?? { files: new Set<string>(), state: 0n };
+    // It is kept from the start, so that it follows the writes that others make while this scan is going.
+    const tree = remember(this.#trees, cwd, () => ({ files: new Set<string>(), state: 0n, isKnown: false }));
+    const { isKnown } = tree;
     const leftOut = this.#leftOut();
     const current = listed.filter((path) =>
       leftOut.every((each) => !path.startsWith(each) || pathWithin(each, path) === undefined),
     );
     // A file that a run has deleted is in no list any more, and may have to be counted again as it was.
-    const deleted = known
-      ? []
-      : [...this.#byPath.keys()].filter(
-          (path) => pathWithin(realPath(cwd), path) !== undefined && this.stateOf(path) === "",
-        );
-    let count = 0;
-    for (const path of new Set([...current, ...tree.files, ...deleted])) {
+    const isDeleted = (path: string): boolean =>
+      pathWithin(realPath(cwd), path) !== undefined && this.stateOf(path) === ABSENT;
+    const deleted = isKnown ? [] : [...this.#byPath.keys()].filter(isDeleted);
+    await inSlices(new Set([...current, ...tree.files, ...deleted]), (path) => {
       if (!tree.files.has(path)) {
         // A file that was in no earlier list did not exist then, unless we have seen it by another way.
-        if (!this.#seen.has(path)) this.#seen.set(path, known ? "" : this.stateOf(path));
+        const state = remember(this.#seen, path, () => (isKnown ? ABSENT : this.stateOf(path)));
         tree.files.add(path);
-        tree.state ^= partOfTree(path, this.#seen.get(path) as string);
+        tree.state ^= partOfTree(path, state);
       }
-      this.#observe(path, known ? undefined : tree);
-      if (++count % FILES_AT_ONCE === 0) await yieldToEventLoop();
-    }
-    if (!known && this.#trees.has(cwd)) return this.scan(cwd);
-    this.#trees.set(cwd, tree);
+      this.#observe(path);
+    });
+    tree.isKnown = true;
     return tree.state.toString(16);
   }
 
-  /** A change that is found while none of the run's calls is at work is somebody else's. `building` is a tree that is not kept yet. */
-  #observe(path: string, building?: Tree): void {
+  /** A change that is found while none of the run's calls is at work is somebody else's. */
+  #observe(path: string): void {
     const [before, after] = [this.#seen.get(path), this.stateOf(path)];
     this.#seen.set(path, after);
     if (before === undefined || before === after) return;
-    for (const tree of [...this.#trees.values(), building])
-      if (tree?.files.has(path)) tree.state ^= partOfTree(path, before) ^ partOfTree(path, after);
+    for (const tree of this.#trees.values())
+      if (tree.files.has(path)) tree.state ^= partOfTree(path, before) ^ partOfTree(path, after);
     const authors = authorsOf({ path, before, after }, [...this.#atWork], this.#byPath.get(path) ?? []);
     if (!authors) return;
     const write: Write = { type: "write", at: this.now(), ...authors, path, before, after };

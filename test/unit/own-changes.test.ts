@@ -1,0 +1,39 @@
+import { mkdtempSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { expect, onTestFinished, test } from "vitest";
+import { FileStates } from "../../src/reuse/file-states.ts";
+import { OwnChanges } from "../../src/reuse/own-changes.ts";
+
+const changesOver = (states) =>
+  new OwnChanges(
+    states,
+    () => [],
+    () => {},
+  );
+
+test("a file that a child writes during the first scan of a tree counts in that tree's state", async () => {
+  const cwd = realpathSync(mkdtempSync(join(tmpdir(), "own-changes-")));
+  onTestFinished(() => rmSync(cwd, { recursive: true }));
+  for (let index = 0; index < 1000; index++) writeFileSync(join(cwd, `${index}.txt`), "old");
+
+  // The write begins as soon as the scan has looked at its first file.
+  const states = new FileStates();
+  let first;
+  let writing;
+  const changes = changesOver({
+    of(path) {
+      if (!first) {
+        first = path;
+        const write = async () => writeFileSync(path, "new");
+        writing = Promise.resolve().then(() => changes.watch({ by: "child", since: 0 }, [path], write));
+      }
+      return states.of(path);
+    },
+  });
+  await changes.scan(cwd);
+  await writing;
+
+  expect(changes.writes()).toMatchObject([{ by: "child", path: first }]);
+  expect(await changes.scan(cwd)).toBe(await changesOver(new FileStates()).scan(cwd));
+});
