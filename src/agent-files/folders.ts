@@ -68,15 +68,17 @@ function plugins(claudeDir: string, project: string[]): Folder[] {
 export function foldersOf(kind: "agents" | "workflows", { cwd, agentDir, projectFolder }: Roots): Folder[] {
   const claudeDir = process.env.CLAUDE_CONFIG_DIR || join(homedir(), ".claude");
   const directories = projectDirectories(cwd);
-  const trio = (origin: Folder["origin"], pi: string, shared: string, claude: string): Folder[] => [
+  const ofEachProgram = (origin: Folder["origin"], pi: string, shared: string, claude: string): Folder[] => [
     { origin, folder: pi, dialect: "pi" },
     { origin, folder: join(shared, ".agents"), dialect: "pi" },
     { origin, folder: claude, dialect: "claude" },
   ];
-  const user = trio("user", agentDir, homedir(), claudeDir);
+  const user = ofEachProgram("user", agentDir, homedir(), claudeDir);
   // In the home directory, the project's folders are the user's own and need no trust.
   const project = directories
-    .flatMap((directory) => trio("project", join(directory, projectFolder), directory, join(directory, ".claude")))
+    .flatMap((directory) =>
+      ofEachProgram("project", join(directory, projectFolder), directory, join(directory, ".claude")),
+    )
     .filter(({ folder }) => !user.some((own) => own.folder === folder));
   return [...project, ...user, ...plugins(claudeDir, directories)].map((each) => ({
     ...each,

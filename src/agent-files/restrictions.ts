@@ -2,9 +2,9 @@
 import type { AgentType, Dialect } from "../ports.ts";
 import { entriesOf, type Fields, flagOf, isSet, namesOf, textOf } from "./frontmatter.ts";
 
-/** Each of these puts something between the child and the machine that we cannot put there. */
+/** Each of these confines or supervises a child in a way that we cannot. */
 const UNSUPPORTED = ["hooks", "launcher", "runner", "machine", "sandbox", "subagentOnlyExtensions"];
-/** These modes ask for no less authority than the session's guards give. */
+/** These modes restrict a child no more than the session's guards do, so there is nothing to enforce. */
 const OPEN_MODES = ["default", "manual", "auto", "acceptedits", "bypasspermissions"];
 
 export function cannotHonour(setting: string): Error {

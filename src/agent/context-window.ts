@@ -5,8 +5,9 @@ import { callsOf, type Transcript, userMessage } from "./transcript.ts";
 
 const CHARS_PER_TOKEN = 3.5;
 const IMAGE_TOKENS = 1500;
-/** A cut begins at the first share of the window and goes down to the second. They are far apart, since each cut costs the provider's cache. */
+/** A cut begins when this share of the window is used. */
 const FULL = 0.8;
+/** It goes down to this share, which is far lower because each cut loses what the provider has cached. */
 const ROOMY = 0.5;
 /** What is left of emptied turns may take this share. */
 const REMAINS = 0.3;
@@ -31,7 +32,7 @@ export function tokensOf({ content }: Pick<Message, "content">): number {
   return tokens;
 }
 
-/** In a small window, such as a local model's, the share above `FULL` is less than what is reserved. */
+/** The window to plan with. A small one, such as a local model's, counts for less, so that `RESERVED_TOKENS` stay free. */
 function usable(window: number): number {
   const fitting = (window - RESERVED_TOKENS) / FULL;
   return fitting >= window / 3 ? Math.min(window, fitting) : window;
@@ -147,9 +148,9 @@ function inCallOrder(messages: Message[]): Message[] {
 export function fitWindow(transcript: Transcript, modelWindow: number, fixed: number): Message[] {
   const { messages, cut } = transcript;
   const window = (cut.window ?? usable(modelWindow)) / density(transcript, fixed);
-  const besides = fixed + (cut.gone > 0 ? tokensOfText(RECAP_BYTES) : 0);
-  if (window > 0 && besides + sizeOf(transcript, 0, messages.length) > window * FULL)
-    cutTo(transcript, window * ROOMY - besides, window * FULL - besides);
+  const overhead = fixed + (cut.gone > 0 ? tokensOfText(RECAP_BYTES) : 0);
+  if (window > 0 && overhead + sizeOf(transcript, 0, messages.length) > window * FULL)
+    cutTo(transcript, window * ROOMY - overhead, window * FULL - overhead);
   const sent = messages.flatMap((_, index) => [
     ...(index === cut.gone && index > 0 ? [recap(transcript)] : []),
     ...[shown(transcript, index) ?? []].flat(),

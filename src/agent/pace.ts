@@ -51,7 +51,7 @@ export class Pace {
     return aloneAfter < 0 || this.#requests > aloneAfter + 1;
   }
 
-  /** The pauses since `pauses` had this value, or since the last answer if that is later. */
+  /** How many pauses there have been with no answer between them, counted from pause number `since` at the earliest. */
   fruitlessPauses(since: number): number {
     return this.pauses - Math.max(since, this.#pausesAtLastAnswer);
   }

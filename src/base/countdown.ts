@@ -15,7 +15,7 @@ export class Countdown {
     this.#start();
   }
 
-  /** Stops the clock until what it returns has been called, and so has that of every other hold. */
+  /** Stops the clock, and returns the undo. The clock goes on once every hold is undone. */
   hold(): () => void {
     if (this.#holds++ === 0) {
       clearTimeout(this.#timer);

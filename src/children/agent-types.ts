@@ -15,7 +15,7 @@ import type { RunServices } from "./child.ts";
 import type { Gaps } from "./gaps.ts";
 
 /** A spawn's options, completed from its agent file. */
-export interface Typed {
+export interface CompletedOptions {
   options: Options;
   type?: AgentType;
   /** The model as a file or a script names it. It stays the same for a resume, whichever model it stands for by then. */
@@ -45,11 +45,11 @@ export class AgentTypes {
   }
 
   /** Throws if the file is unknown, not trusted or refused. */
-  async apply(given: Options, { script }: SpawnCall, signal: AbortSignal): Promise<Typed> {
+  async apply(given: Options, { script }: SpawnCall, signal: AbortSignal): Promise<CompletedOptions> {
     if (given.agentType === undefined) {
       if (!script) this.#noteLabel(given.agent);
       if (!script || given.model === undefined) return { options: given };
-      // A script's follow-up has no agent file, and names its model as a script does all the same.
+      // A workflow script's follow-up has no agent file, but its model may still be an alias such as "sonnet".
       const { model: alias, level } = splitModel(given.model);
       const model = alias === undefined ? undefined : this.#modelOrGap(alias);
       return { options: { ...given, model, thinkingLevel: given.thinkingLevel ?? level }, alias };

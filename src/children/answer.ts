@@ -7,7 +7,7 @@ import { messageOf } from "../base/errors.ts";
 import type { SpawnReply } from "../engine/protocol.ts";
 import type { Model } from "../ports.ts";
 import { cachePath, type Look, readCache, writeCache } from "../reuse/cache.ts";
-import { requestName, type Scope, type Work } from "../reuse/history.ts";
+import { type RequestScope, requestName, type Work } from "../reuse/history.ts";
 import { digestOf } from "../reuse/rule.ts";
 import type { SpawnSuccess } from "../snippet-api/types.ts";
 import { runIdOf } from "../store/read-records.ts";
@@ -18,7 +18,7 @@ import type { ChildSlots } from "./child-slots.ts";
 import { conclude, concludeWith } from "./conclude.ts";
 import type { EarlierChildren } from "./earlier-children.ts";
 import { inWorktree } from "./in-worktree.ts";
-import { ask, messagesOf, type Opening } from "./opening.ts";
+import { messagesOf, type Opening, openWith } from "./opening.ts";
 import { keyOf, type Plan } from "./plan.ts";
 import { passesSchema, Recall } from "./recall.ts";
 import { askOf, Talk, type Workplace } from "./talk.ts";
@@ -30,7 +30,7 @@ export interface AnswerSetup {
   earlier: EarlierChildren;
   files: AttachedFiles;
   /** The requests of the run and its resumes. */
-  scope: Scope;
+  scope: RequestScope;
 }
 
 /** Gets one planned child its answer. */
@@ -41,7 +41,8 @@ export class Answer {
   readonly #services: RunServices;
   readonly #afterQueue: AfterQueue;
   readonly #key: string;
-  readonly #taken: { scope: Scope; occurrence: number; release(): void }[];
+  /** Its number among equal requests: in the run, and in its workflow if it has one. */
+  readonly #taken: { scope: RequestScope; occurrence: number; release(): void }[];
 
   constructor(child: Child, plan: Plan, setup: AnswerSetup, afterQueue: AfterQueue) {
     this.#afterQueue = afterQueue;
@@ -81,7 +82,7 @@ export class Answer {
     if (work?.done && !takenUp) return this.#replay(work, work.done);
 
     const attached = takenUp && !plan.options.cache ? undefined : await files.attach(child, plan);
-    const opening = takenUp ?? ask(plan.options.prompt, attached ?? { content: [], evidence: [] }, plan.parent);
+    const opening = takenUp ?? openWith(plan.options.prompt, attached ?? { content: [], evidence: [] }, plan.parent);
     if (opening.parent) state.use(runIdOf(opening.parent.conversation.id));
     const path = attached && plan.options.cache ? this.#cachePath(attached.content) : undefined;
     return (path && (await this.#fromCache(path))) || this.#queue(opening, path);

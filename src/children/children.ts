@@ -2,7 +2,7 @@ import { failureOf } from "../agent/ending.ts";
 import { yieldToEventLoop } from "../base/event-loop.ts";
 import { oneLine } from "../base/text.ts";
 import type { OverBudget, SpawnCall, SpawnReply } from "../engine/protocol.ts";
-import { Scope } from "../reuse/history.ts";
+import { RequestScope } from "../reuse/history.ts";
 import type { TreeLock } from "../workflows/tree-lock.ts";
 import { type LiveStage, stagesAround, type Workflows } from "../workflows/workflows.ts";
 import { Answer, type AnswerSetup } from "./answer.ts";
@@ -37,7 +37,7 @@ export class Children {
     const { state, history, config } = services;
     this.#setup = setup;
     this.earlier = new EarlierChildren(services);
-    const scope = new Scope(state.run.firstRun ?? state.run.id, history.changes.now());
+    const scope = new RequestScope(state.run.firstRun ?? state.run.id, history.changes.now());
     this.#answering = { services, slots, scope, earlier: this.earlier, files: new AttachedFiles(services) };
     this.#planner = new Planner(services, this.earlier);
     this.#runaway = new RunawayWatch(config.maxSpawns, halt);

@@ -15,7 +15,7 @@ export interface MergeSetup {
   caller: Caller;
   /** Where the writes of a child's patch are remembered, so that a resume knows them for the run's own. */
   changesOf(child: ChildRecord): OwnChanges;
-  /** The conflict of a patch that is not to be tried again. */
+  /** For a patch that must not be tried again, the conflict that it had the first time. */
   settledConflict?(child: ChildRecord): MergeConflict | undefined;
   onDenied?(path: string, reason: string): void;
   /** Runs the check. Resolves to its output if it fails, and throws if it cannot be run. */

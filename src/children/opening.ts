@@ -26,8 +26,8 @@ export function messagesOf({ parent, added }: Opening): Message[] {
   return [...(parent?.conversation.messages.slice(0, parent.length) ?? []), ...added.map(({ message }) => message)];
 }
 
-/** A new question, put to nobody or to a copy of an earlier conversation. The files come first, so that siblings share them. */
-export function ask(
+/** Begins with a prompt, alone or after a copy of an earlier conversation. The files come first, so that siblings share them. */
+export function openWith(
   prompt: string,
   files: { content: Content[]; evidence: Evidence[] },
   from: Conversation | undefined,

@@ -28,7 +28,7 @@ interface Examined {
 
 export type Recalled = { work: Work; opening?: Opening };
 
-/** A kept answer must still pass the parts of a zod schema that its key cannot see. */
+/** A zod schema's refinements are no part of a request's key, so a kept answer has to pass them again. */
 export async function passesSchema({ refine, controller }: Child, result: SpawnSuccess): Promise<boolean> {
   return !refine || (await unlessAborted(refine(result.data), controller.signal)).length === 0;
 }

@@ -13,6 +13,7 @@ export class RunawayWatch {
   #limit: string | undefined;
   #asksPastLimit = 0;
   #unanswered = 0;
+  /** The unanswered spawns that were made before the limit was reached. */
   #paidFor = 0;
 
   constructor(maxSpawns: number, halt: (reason: string) => void) {

@@ -31,7 +31,7 @@ export function text(value: unknown): void {
 }
 
 export function log(...values: unknown[]): void {
-  // One character over the bound, so that the host still marks the cut.
+  // One character more than the limit is sent, so that the host sees that the text is too long and marks the cut.
   tell({
     type: "log",
     text: values

@@ -3,7 +3,7 @@ import type { ToolNames } from "../engine/protocol.ts";
 import { asCommandResult } from "./command-result.ts";
 import { ask, call } from "./host-calls.ts";
 
-type Caller = (...args: unknown[]) => Promise<unknown>;
+type Method = (...args: unknown[]) => Promise<unknown>;
 
 /** An object whose members are found whatever their case and punctuation, and otherwise by `other`. */
 function forgiving<T extends object>(members: T, other: (name: string) => unknown): T {
@@ -26,13 +26,13 @@ function isUnder(path: string[], prefix: string[]): boolean {
   return prefix.length <= path.length && prefix.every((segment, index) => segment === path[index]);
 }
 
-function caller(name: string): Caller {
+function caller(name: string): Method {
   return (args) => call("tool", { name, args }).then((value) => asCommandResult(value, args));
 }
 
 export function createTools(): object {
   const { names, pending } = ask<ToolNames>("toolNames");
-  const all: Record<string, Caller> = Object.create(null);
+  const all: Record<string, Method> = Object.create(null);
   for (const name of names) {
     const method = caller(name);
     all[toCodemodeIdentifier(name)] ??= method;
@@ -51,7 +51,7 @@ export function createTools(): object {
     if (below.length === 0 && !server && !pending.some((each) => isUnder(segments(each), path))) {
       throw new TypeError(ask<string>("missingTool", name));
     }
-    const node: Caller =
+    const node: Method =
       server && below.length === 0
         ? caller([server, ...name.split("__").slice(segments(server).length)].join("__"))
         : () => {
@@ -67,8 +67,8 @@ export function createTools(): object {
 }
 
 /** Methods that the host answers, such as `models.classify`. */
-export function hostMethods(group: "models" | "fleet" | "discover", methods: string[]): Record<string, Caller> {
-  const members = methods.map((method): [string, Caller] => [method, (...args) => call(group, { method, args })]);
+export function hostMethods(group: "models" | "fleet" | "discover", methods: string[]): Record<string, Method> {
+  const members = methods.map((method): [string, Method] => [method, (...args) => call(group, { method, args })]);
   return forgiving(Object.fromEntries(members), (name) => {
     throw new TypeError(`${group}.${name} does not exist. Available: ${methods.join(", ")}.`);
   });

@@ -1,6 +1,6 @@
 import type { ThinkingLevel } from "../snippet-api/types.ts";
 
-/** Whose folder a file is in. Claude Code's files and Pi's differ in what they mean by saying nothing. */
+/** Whose folder a file is in. Claude Code's files and Pi's have different defaults for what they leave out. */
 export type Dialect = "pi" | "claude";
 
 /** An agent file in our terms, or a built-in type. Tools and the model are still spelled as the file spells them. */

@@ -25,7 +25,7 @@ export interface Activity {
 
 type Change = Pick<Write, "path" | "before" | "after">;
 
-/** Whether a change that no command names is the work of one all the same. */
+/** Whether a command must have made a change, although none of them names the file. */
 function isCommandsWork({ before, after }: Change, commands: Activity[], earlier: Write[]): boolean {
   const takesBack = earlier.some((write) => write.before === after);
   // A formatter goes over what the run has just written.

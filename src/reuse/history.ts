@@ -40,7 +40,7 @@ export interface Value {
 }
 
 /** Requests that may share answers: those of a run and its resumes, or of a workflow and those that take it up. */
-export class Scope {
+export class RequestScope {
   readonly name: string;
   /** Work that was claimed after this moment is no candidate, so that a stage's retry starts afresh. */
   readonly openedAt: number;

@@ -53,11 +53,12 @@ export class OwnChanges {
     return this.#writers.has(by);
   }
 
+  /** Notes that the snippet has been told of a writer's end. */
   report(by: string): void {
     if (!this.#reported.has(by)) this.#reported.set(by, this.now());
   }
 
-  /** Whether the snippet knew of a write when it asked for some work, although that work had ended before its writer began. */
+  /** Whether a write outdates some work: its writer began after the work had ended, and ended before the snippet asked again. */
   supersedes(write: Write, workEndedAt: number, askedAt: number): boolean {
     return [write, ...(write.others ?? [])].some(
       ({ by, since }) => since > workEndedAt && (this.#reported.get(by) ?? askedAt) < askedAt,
@@ -76,7 +77,7 @@ export class OwnChanges {
     return this.#states.of(path);
   }
 
-  /** The file's state now, and then before each of the writes since `at` that lead to it without a gap and that `counts` accepts. */
+  /** The file's state now, and then each state that undoing its writes since `at` leads back to. Only those that `counts` accepts are undone. */
   statesBackTo(path: string, at: number, counts: (write: Write) => boolean): string[] {
     const states = [this.stateOf(path)];
     for (const write of this.#byPath.get(path)?.toReversed() ?? []) {

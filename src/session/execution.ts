@@ -101,6 +101,7 @@ export class Execution {
         "exit code",
         `A command failed, and the snippet never looked at its exit_code: ${unchecked}${others.length > 0 ? ` (and ${others.length} more)` : ""}`,
       );
+    // A snippet can tamper with its own JSON functions. Broken text throws here, and so fails the run.
     if (done.json !== undefined) JSON.parse(done.json);
     onDone(done);
   }

@@ -35,7 +35,7 @@ export async function answerMerge(
     for (const { runId, error } of call.results) {
       const child = runId === undefined ? undefined : earlier.record(runId);
       const { label: agent = "", patchPath, changedFiles: files = [] } = child ?? {};
-      // Half a job is not merged unasked. Its runId alone says that it is wanted all the same.
+      // A failed child's patch may be half done, so it is merged only if the snippet passes its bare runId.
       if (error !== undefined)
         failed.push({ runId: runId ?? "", agent, files, patchPath, cause: `The child failed: ${error}` });
       else if (child?.changedFiles) children.push(child);
@@ -81,7 +81,7 @@ function settle(children: ChildRecord[], { state, history, places }: RunServices
     const { messages = [], askedAt = 0 } = earlier.conversation(origin) ?? {};
     return textOf(messages[askedAt]?.content.slice(-1) ?? []);
   };
-  // A patch that was left out no longer waits once a later child has had the same label and prompt, or that prompt and more.
+  // A later child redoes a patch that was left out if it has the same label, and its prompt begins with the first one's.
   const redoes = (later: ChildRecord, first: ChildRecord): boolean =>
     later !== first &&
     later.label === first.label &&

@@ -2,7 +2,7 @@ import type { RunServices } from "../children/child.ts";
 import { keyOf } from "../children/plan.ts";
 import type { Tool } from "../ports.ts";
 import { realPath } from "../reuse/file-states.ts";
-import { Scope } from "../reuse/history.ts";
+import { RequestScope } from "../reuse/history.ts";
 import type { SnippetTools } from "../tools/snippet-tools.ts";
 import { describeCall } from "../tools/tool-calls.ts";
 
@@ -19,7 +19,7 @@ function caveatOf({ name, kind }: Tool, args: unknown, value: unknown): string |
 export class SnippetCalls {
   readonly #tools: SnippetTools;
   readonly #services: RunServices;
-  readonly #made = new Scope("calls", 0);
+  readonly #made = new RequestScope("calls", 0);
 
   constructor(tools: SnippetTools, services: RunServices) {
     this.#tools = tools;

@@ -48,7 +48,7 @@ Reflect.set(globalThis, OWN_RUNS, ownRuns);
 export const HEARTBEAT_MS = 10_000;
 const SILENCE_MS = 60_000;
 
-/** Whether an unsettled record is still being worked on. On a full disk, one of ours can miss its last write. */
+/** Whether an unsettled record is still being worked on. For our own process the record cannot tell, since a full disk can lose its last write. */
 export function isGoing(places: Places, owner: Owner, runId: string): boolean {
   if (owner.hostname === undefined || owner.hostname === SELF.hostname)
     return owner.hostPid === SELF.hostPid && owner.hostStart === SELF.hostStart ? ownRuns.has(runId) : isAlive(owner);

@@ -72,7 +72,7 @@ export interface RunRecord extends Owner, Source {
   ownerSession?: string;
   engine?: EngineName;
   resumedFrom?: string;
-  /** The run that it resumes, directly or through others, and that resumes none. */
+  /** For a resume: the original run, at the start of its chain of resumes. */
   firstRun?: string;
   /** Other runs whose journals or conversations it needs. They are kept for as long as it is. */
   uses?: string[];

@@ -49,7 +49,7 @@ export class CallLimits {
     this.#counts.set(key, made + 1);
   }
 
-  /** One config serves all projects, so a name that is like none here may be right in another, and is let be. */
+  /** Throws only for a name that is close to a tool's. One config serves all projects, so any other may be right elsewhere. */
   #checkNames(): void {
     if (this.#unchecked.length === 0) return;
     const toolbox = this.#toolbox;

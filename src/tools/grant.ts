@@ -46,7 +46,7 @@ export class Grant {
     return this.toolbox.hasGuards() || (read ? !read.builtin : this.by === "model");
   }
 
-  /** What may go into a prompt of these texts of a file: no more than `read` would show. */
+  /** Versions of a file's text, as far as they may go into a prompt: no more than `read` would show. */
   async show(path: string, versions: string[], caller: Caller): Promise<Shown> {
     if (this.by === "model" && !this.#read()) return { withheld: "the session has no read tool" };
     return this.toolbox.showAsRead(path, versions, caller);
@@ -62,7 +62,7 @@ export class Grant {
     return this.by === "user" || (!this.readOnly && (await this.toolbox.whyNoShell(about, caller)) === undefined);
   }
 
-  /** Node is a shell that no hook can see into. So the model needs a shell for it, and where there are guards the user's word. */
+  /** Node can do all that a shell can, unseen by any guard. So the model needs a shell for it, and the user's consent if there are guards. */
   async whyNoNode(code: string, caller: Caller): Promise<string | undefined> {
     if (this.readOnly) return "readOnly is set in configs/codemode.json";
     if (this.#node === "never") return 'node is "never" in configs/codemode.json';

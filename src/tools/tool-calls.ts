@@ -95,7 +95,7 @@ export class ToolCalls {
     this.#audit.write("tool_call", { child: child?.runId, tool, args, ...result });
   }
 
-  /** What we may put into a prompt of these texts of a file. */
+  /** Versions of a file's text, as far as they may go into a prompt. A refusal is audited. */
   async show(path: string, versions: string[], caller: RunCaller): Promise<Shown> {
     const shown = await this.grant.show(path, versions, caller);
     if ("withheld" in shown) this.refuse("read", { path }, shown.withheld, caller.child);

@@ -103,7 +103,7 @@ function findCycle(stages: Graph["stages"]): string[] | undefined {
       if (left?.delete(id) && left.size === 0) ready.push(dependent);
     }
   }
-  // Each stage that is left needs another that is left, so following needs comes round.
+  // Each stage that is left needs another that is left, so following their needs leads into a cycle.
   const path = new Set<string>();
   let [id] = unmet.keys();
   for (; id !== undefined && !path.has(id); [id] = unmet.get(id) ?? []) path.add(id);

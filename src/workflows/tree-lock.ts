@@ -13,7 +13,7 @@ export function withWholeTree<T>(lock: Slots, signal: AbortSignal | undefined, w
   return lock.run(signal, work, ALL_SHARES);
 }
 
-/** A stage, as far as the lock goes. */
+/** What the lock needs to know of a stage. */
 export interface Place {
   /** The stage whose gate or prompt function started this one's workflow. */
   parent?: Place;
@@ -24,6 +24,7 @@ export interface Place {
 /** Runs `next` when its turn in `queue` has come. Other runs may have the tree meanwhile, so that a long queue holds none of them up. */
 export type AfterQueue = <T>(queue: <U>(inTurn: () => Promise<U>) => Promise<U>, next: () => Promise<T>) => Promise<T>;
 
+/** For a child that holds on to its share of the tree while it is queued. */
 export const keepingShare: AfterQueue = (queue, next) => queue(next);
 
 /** One run's use of the working tree. Its own lock keeps the order of its calls, and the session's keeps runs apart. */

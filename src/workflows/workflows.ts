@@ -4,7 +4,7 @@ import { readJson } from "../base/files.ts";
 import { clip } from "../base/text.ts";
 import type { Config } from "../config/settings.ts";
 import type { StageRef, WorkflowCall, WorkflowPlan } from "../engine/protocol.ts";
-import { type History, Scope } from "../reuse/history.ts";
+import { type History, RequestScope } from "../reuse/history.ts";
 import type { RunState } from "../state/run-state.ts";
 import type { Snapshot } from "../store/journal.ts";
 import { type Places, RUN_FILES, WORKFLOW_ID } from "../store/paths.ts";
@@ -15,7 +15,7 @@ import type { Place, TreeLock } from "./tree-lock.ts";
 export interface Workflow {
   record: WorkflowRecord;
   stages: Map<string, LiveStage>;
-  scope: Scope;
+  scope: RequestScope;
   tokenBudget: number;
   /** What its children have used, with those that its gates spawned. */
   tokens: number;
@@ -124,7 +124,7 @@ export class Workflows {
         stages,
       },
       stages: new Map(),
-      scope: new Scope(first ?? id, history.changes.now()),
+      scope: new RequestScope(first ?? id, history.changes.now()),
       tokenBudget: graph.tokenBudget ?? Number.POSITIVE_INFINITY,
       tokens: 0,
     };

@@ -98,8 +98,8 @@ export function makeContract(written: Schema, fromZod = false): Contract {
     if ("problems" in judgement || !hasOnlyOtherFields(judgement.value)) return judgement;
     return { problems: [`the answer has none of the fields ${clip(fields.join(", "), 300)}`] };
   };
-  /** Tries the value itself, then the payload of an envelope around it. */
-  const judgeOpened = (value: unknown): Judgement => {
+  /** Models sometimes wrap their answer in an object with one field. This tries the value itself, and then that field. */
+  const judgeUnwrapped = (value: unknown): Judgement => {
     const direct = judgeFields(value);
     const entries = isObject(value) ? Object.entries(value) : [];
     const [key = "", payload] = entries[0] ?? [];
@@ -115,14 +115,14 @@ export function makeContract(written: Schema, fromZod = false): Contract {
     description: describeTool(parameters),
     inWords: `There is no answer tool here. End with a message that holds only your answer, as JSON with this schema: ${JSON.stringify(schema)}`,
     judgeCall(args) {
-      if (!wrapped) return judgeOpened(args);
+      if (!wrapped) return judgeUnwrapped(args);
       if (isObject(args) && "value" in args) return judgeFields(args.value);
       const bare = judgeFields(args);
       return "value" in bare ? { ...bare, normalized: true } : { problems: ["value: is required"] };
     },
     judgeText(text) {
       const values = findJson(text, wantsObject);
-      if (values.length === 1) return judgeOpened(values[0]);
+      if (values.length === 1) return judgeUnwrapped(values[0]);
       return {
         problems: [values.length === 0 ? "the message holds no JSON answer" : "the message holds several JSON values"],
       };

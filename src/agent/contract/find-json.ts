@@ -33,7 +33,7 @@ function bracketed(text: string): string[] | undefined {
 
 /**
  * The distinct JSON values in a message: all of it, or else its bracketed spans.
- * With `objectsOnly`, arrays in prose (a citation such as [1]) are no rivals.
+ * With `objectsOnly`, arrays in prose, such as the citation [1], are ignored.
  */
 export function findJson(text: string, objectsOnly: boolean): unknown[] {
   const whole = parseJson(text.trim().replace(/^```\w*\s|```$/g, ""));

@@ -25,7 +25,7 @@ export type Known = Prefix<Entry>;
 
 /** What a request finds. */
 export interface Found {
-  /** The form of the longest prefix that was sent before. The request keeps to it, so that a conversation's past never changes. */
+  /** The longest prefix that was sent before. The request keeps its cuts and key, so that a conversation's past never changes. */
   sent?: Known;
   /** The longest prefix that the provider has. */
   cached?: Known;

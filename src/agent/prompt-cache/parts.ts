@@ -10,8 +10,8 @@ const IMAGE_TOKENS = 1500;
 const CUT_REACH = 200;
 export const SYSTEM_PART = 1;
 
-/** A child's first request. */
-export interface Opening {
+/** What a provider can cache of a request. */
+export interface RequestBody {
   systemPrompt: string;
   tools: ToolSpec[];
   messages: Message[];
@@ -23,7 +23,7 @@ export interface Part {
   /** What else has to be equal for the part to be shared. */
   digest: string;
   tokens: number;
-  /** Counted from the start of the request. */
+  /** A number counts runs of messages from the start of the request. The model's have odd numbers; see `CachePlace`. */
   stretch: "tools" | "system" | number;
   block?: number;
 }
@@ -34,17 +34,17 @@ export interface Position {
   offset?: number;
 }
 
-type Substance = Pick<Part, "text" | "digest" | "tokens">;
+type PartContent = Pick<Part, "text" | "digest" | "tokens">;
 
 /** Every turn sends the earlier messages again, and they need not be hashed again. */
-const substances = new WeakMap<object, Substance>();
+const hashed = new WeakMap<object, PartContent>();
 
-function ofText(text: string): Substance {
+function ofText(text: string): PartContent {
   return { text, digest: "text", tokens: text.length / CHARS_PER_TOKEN };
 }
 
-function whole(owner: object, blocks: readonly object[], id = ""): Substance {
-  return remember(substances, owner, () => {
+function whole(owner: object, blocks: readonly object[], id = ""): PartContent {
+  return remember(hashed, owner, () => {
     let tokens = 0;
     const written = blocks.map((block) => {
       const json = JSON.stringify(block);
@@ -55,7 +55,7 @@ function whole(owner: object, blocks: readonly object[], id = ""): Substance {
   });
 }
 
-export function partsOf({ tools, systemPrompt, messages }: Opening): Part[] {
+export function partsOf({ tools, systemPrompt, messages }: RequestBody): Part[] {
   const declared = tools.map(({ name, description, parameters }) => ({ name, description, parameters }));
   const parts: Part[] = [
     { ...whole(declared, declared), stretch: "tools" },

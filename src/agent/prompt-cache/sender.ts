@@ -15,7 +15,7 @@ import {
   sharedPrefixes,
 } from "./entries.ts";
 import type { ModelCache } from "./model-cache.ts";
-import { compare, type Opening, type Part, partsOf, placeOf, SYSTEM_PART } from "./parts.ts";
+import { compare, type Part, partsOf, placeOf, type RequestBody, SYSTEM_PART } from "./parts.ts";
 import { hold, longestShared, prefixAt, release } from "./prefix-tree.ts";
 import type { TurnOdds } from "./turn-odds.ts";
 
@@ -54,8 +54,8 @@ export class Sender {
   #hasOwnKey = false;
   #left = false;
 
-  constructor(model: Model, cache: ModelCache, opening: Opening, oddsFor: (toolsDigest: string) => TurnOdds) {
-    const parts = partsOf(opening);
+  constructor(model: Model, cache: ModelCache, first: RequestBody, oddsFor: (toolsDigest: string) => TurnOdds) {
+    const parts = partsOf(first);
     this.#model = model;
     this.#cache = cache;
     this.#odds = oddsFor((parts[0] as Part).digest);

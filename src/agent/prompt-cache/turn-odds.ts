@@ -1,4 +1,4 @@
-/** Writing costs a quarter more, and saves nine tenths if the text is sent again. */
+/** The odds of another turn above which caching pays: a write costs a quarter more, and a read saves nine tenths. */
 const BREAK_EVEN = 0.25 / 1.15;
 /** The weight of the newest child. Three that end at a turn stop the writing there, and two that go on bring it back. */
 const WEIGHT = 0.2;

@@ -30,7 +30,7 @@ function createLayer(args: unknown, agents: Agents, evaluate: Evaluate, within?:
       current = title;
       log(`Phase: ${titleOf(title) ?? "none"}`);
     },
-    // To a script, a total is an amount to use up. The user's limits are only a ceiling, so it is not told of them.
+    // Scripts go on until they have spent `total`. The user's limits are only a ceiling, so a script is not told of them.
     budget: { total: null, spent: () => agents.outputTokens, remaining: () => Number.POSITIVE_INFINITY },
     async workflow(reference: string | { name?: string; scriptPath?: string }, innerArgs: unknown) {
       if (within !== undefined) throw new Error("workflow() goes only one level deep.");
