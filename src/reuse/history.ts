@@ -158,8 +158,7 @@ export class History {
     const line = this.lineOf(child);
     const users = makers.filter(({ used }) => line.some((id) => used.has(id)));
     if (users.some(({ sameCode }) => sameCode)) return "accepted";
-    // A resume of the same code that did not use the work was cut short before it came to that.
-    return users.length === 0 && makers.some(({ sameCode }) => !sameCode) ? "foreign" : undefined;
+    return users.length === 0 && makers.length > 0 ? "foreign" : undefined;
   }
 
   hasWritten(child: string): boolean {

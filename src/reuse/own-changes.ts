@@ -5,6 +5,9 @@ import type { Write } from "../store/journal.ts";
 import { type Activity, authorsOf, type Writer } from "./authorship.ts";
 import { ABSENT, type FileStates, listProject, partOfTree, realPath } from "./file-states.ts";
 
+/** Others may make files without a pause. A state that still lacks one matches no later tree, so its work is done again. */
+const SCAN_ATTEMPTS = 4;
+
 /** A project's files as they were last seen. */
 interface Tree {
   files: Set<string>;
@@ -128,7 +131,8 @@ export class OwnChanges {
   }
 
   /** The state of the tree around `cwd`. Where it cannot be known, it is one that never comes again. */
-  async scan(cwd: string): Promise<string> {
+  async scan(cwd: string, attemptsLeft = SCAN_ATTEMPTS): Promise<string> {
+    const pathsBefore = this.#byPath.size;
     const listed = await listProject(cwd);
     if (!listed) return randomUUID().replaceAll("-", "");
     // It is kept from the start, so that it follows the writes that others make while this scan is going.
@@ -152,6 +156,9 @@ export class OwnChanges {
       this.#observe(path);
     });
     tree.isKnown = true;
+    // The list lacks a file that the run has made since, and only a new list tells whether that file is ignored.
+    const missedOne = [...this.#byPath.keys()].slice(pathsBefore).some((path) => !tree.files.has(path));
+    if (missedOne && attemptsLeft > 1) return this.scan(cwd, attemptsLeft - 1);
     return tree.state.toString(16);
   }
 

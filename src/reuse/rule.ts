@@ -8,7 +8,7 @@
 //
 // - That of a child which began after the work had ended, and which the snippet has waited for before it asks for the
 //   work again. That is a builder that ran again, and the checker after it has to see the new tree.
-// - That of a resume which had no use for the work, since its code was different.
+// - That of a resume which did not use the work, for instance because its code or its input was different.
 // - One that the user may have made, while a command of the run was going.
 
 import { basename, sep } from "node:path";
@@ -41,7 +41,7 @@ export interface Question {
 }
 
 /**
- * What an earlier run's write is to some work. It is `foreign` if that run had other code and did not use the work, and `accepted` if the
+ * What an earlier run's write is to some work. It is `foreign` if that run did not use the work, and `accepted` if the
  * same code as now used the work and made the write, in whatever order the replies came.
  */
 export type Standing = "foreign" | "accepted" | undefined;

@@ -56,7 +56,8 @@ describe.each(HOSTS)("worktrees on Pi %s", (host) => {
     expect(await it.pi.command("/fleet all")).toContain("running");
     expect(list(join(world.agentDir, "codemode/worktrees"))).toHaveLength(2);
     await pi.kill();
-    expect((await world.print("/fleet all")).stdout).toMatch(/aborted.*patch/);
+    // The suite's own Pi tidies up a few seconds after its start, and so may be at it already.
+    await until(async () => /aborted.*patch/.test((await world.print("/fleet all")).stdout));
     const { status, patchPath } = world.childRecord(child.replace(".json", ""));
     expect([status, existsSync(patchPath)]).toEqual(["aborted", true]);
     expectUntouched();

@@ -250,3 +250,25 @@ test("the user's fix of parser.py during a run of test_parser.py is the user's",
   await running;
   expect(await pi.value(undefined, { resume: pi.lastRunId })).toBe("fixed\n");
 });
+
+test.each([
+  ["the same builder", '"build"'],
+  ["a builder with another prompt", "plan.text"],
+])(
+  "after an input changes and changes back, what %s wrote in between does not pass for the first result",
+  async (_name, prompt) => {
+    const { world, model, pi, resume } = await setUp({ input: "one" });
+    model.child = ({ prompt, results: [input, written] }) => {
+      if (!input) return { calls: [{ name: "read", args: { path: "input" } }] };
+      return prompt === "plan" || written
+        ? input
+        : { calls: [{ name: "write", args: { path: "output", content: input } }] };
+    };
+    await pi.value(`const plan = await spawn({ prompt: "plan", text: true });
+    await spawn({ prompt: ${prompt}, text: true, tools: ["read", "write"] })`);
+    for (const input of ["two", "one"]) {
+      world.write("input", input);
+      expect([(await resume()).text, world.read("output")]).toEqual([input, input]);
+    }
+  },
+);

@@ -74,7 +74,8 @@ test("a resumed run gives what a fresh run gives on that tree, and asks for no t
       let asked = 0;
       it.model.child = (request) => {
         if (asked++ >= stopAt) {
-          if (asked === stopAt + 1) stopWhenCalm();
+          // Answers that were given in this same tick have to arrive first.
+          if (asked === stopAt + 1) setImmediate(stopWhenCalm);
           return NEVER;
         }
         const key = JSON.stringify(request.messages);

@@ -26,6 +26,8 @@ export function sharedTerminal(host, prepare = () => {}) {
     shared.terminal = await startTerminal(shared.world);
   });
   beforeEach(async () => {
+    // Pi 0.73 drops what is typed until the old session's turn has ended.
+    await shared.terminal.gone("Working");
     if (!isFresh) await shared.terminal.ask("/new", /New session started\s+─/);
     isFresh = false;
     shared.world.model.reset();

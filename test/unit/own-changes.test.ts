@@ -37,3 +37,24 @@ test("a file that a child writes during the first scan of a tree counts in that 
   expect(changes.writes()).toMatchObject([{ by: "child", path: first }]);
   expect(await changes.scan(cwd)).toBe(await changesOver(new FileStates()).scan(cwd));
 });
+
+test("a file that a child makes after the tree was listed counts in the state that the scan gives", async () => {
+  const cwd = realpathSync(mkdtempSync(join(tmpdir(), "own-changes-")));
+  onTestFinished(() => rmSync(cwd, { recursive: true }));
+  for (let index = 0; index < 1000; index++) writeFileSync(join(cwd, `${index}.txt`), "old");
+  const made = join(cwd, "made.txt");
+  let hasBegun = false;
+  const states = new FileStates();
+  const changes = changesOver({
+    of(path) {
+      if (!hasBegun) {
+        hasBegun = true;
+        void changes.watch({ by: "child", since: 0 }, [made], async () => writeFileSync(made, "new"));
+      }
+      return states.of(path);
+    },
+  });
+  const state = await changes.scan(cwd);
+  expect(changes.writes()).toMatchObject([{ path: made }]);
+  expect(state).toBe(await changesOver(new FileStates()).scan(cwd));
+});
