@@ -90,17 +90,22 @@ export class OwnChanges {
     return states;
   }
 
-  /** The state of the tree around `cwd`, as it would be without the writes since `at` that `counts` accepts. */
-  treeBackTo(cwd: string, state: string, at: number, counts: (write: Write) => boolean): string {
+  /**
+   * The states that the tree around `cwd` would be in without the writes since `at` that `counts` accepts. There are two,
+   * since a write may have put back what somebody else had changed, and nothing says whether they did so before `at` or after.
+   */
+  treesBackTo(cwd: string, state: string, at: number, counts: (write: Write) => boolean): string[] {
     const tree = this.#trees.get(cwd);
-    if (!tree) return state;
-    let undone = BigInt(`0x${state}`);
-    for (const path of this.#byPath.keys()) {
-      const states = tree.files.has(path) ? this.statesBackTo(path, at, counts) : [];
-      if (states.length > 1)
-        undone ^= partOfTree(path, states[0] as string) ^ partOfTree(path, states.at(-1) as string);
+    let [allUndone, asTheRunLeftIt] = [BigInt(`0x${state}`), BigInt(`0x${state}`)];
+    for (const [path, writes] of this.#byPath) {
+      const states = tree?.files.has(path) ? this.statesBackTo(path, at, counts) : [];
+      if (states.length < 2) continue;
+      const [now, oldest] = [states[0] as string, states.at(-1) as string];
+      const left = writes.findLast((write) => write.at <= at)?.after ?? oldest;
+      allUndone ^= partOfTree(path, now) ^ partOfTree(path, oldest);
+      asTheRunLeftIt ^= partOfTree(path, now) ^ partOfTree(path, states.includes(left) ? left : oldest);
     }
-    return undone.toString(16);
+    return [allUndone.toString(16), asTheRunLeftIt.toString(16)];
   }
 
   /** Runs `work`, and counts what changes meanwhile as the writer's: in the files `paths`, or anywhere in the tree around a directory. */

@@ -272,3 +272,14 @@ test.each([
     }
   },
 );
+
+test("a resume that puts a builder's file back costs a later command nothing at the next resume", async () => {
+  const { world, pi, resume, sent } = await setUp();
+  await pi.value(
+    `await ${child([write("a.txt", "built")])}; await ${child([bash("cat a.txt"), write("b.txt", "checked")])}`,
+  );
+  world.write("a.txt", "spoilt");
+  await resume();
+  await resume();
+  expect(sent()).toEqual([]);
+});

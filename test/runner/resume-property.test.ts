@@ -65,6 +65,7 @@ test("a resumed run gives what a fresh run gives on that tree, and asks for no t
       all.push(...await Promise.all(wave.map((prompt) => spawn({ prompt, text: true, tools: ["read", "grep", "write", "bash"] }))));
       all.map((r) => r.error ?? r.text)`;
     clear(it.world);
+    for (const { pi } of [it, fresh]) pi.session.budgets.renew();
     for (const path of INPUTS) it.world.write(path, "v0");
     const answered = new Map();
     const repeated = [];
