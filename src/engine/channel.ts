@@ -10,7 +10,11 @@ export const CELL = {
   interrupt: 2,
 } as const;
 
+/** The console runs on Node too, in a thread that serves many runs and keeps their values. */
+export type ThreadKind = "sandbox" | "node" | "console";
+
 export interface ThreadData {
+  kind: ThreadKind;
   cells: Int32Array;
   answers: MessagePort;
   /** The built guest code, by file name. */

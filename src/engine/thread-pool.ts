@@ -1,8 +1,5 @@
-import type { EngineName } from "./protocol.ts";
+import type { ThreadKind } from "./channel.ts";
 import { Thread } from "./thread.ts";
-
-/** The console runs on Node, in a thread that keeps its values. */
-export type ThreadKind = EngineName | "console";
 
 /** A session's threads. It keeps one of each kind ready, and starts more for runs that work side by side. */
 export class ThreadPool {
@@ -12,7 +9,7 @@ export class ThreadPool {
   /** Starts a thread ahead of need. */
   warm(kind: ThreadKind): Thread {
     const known = this.#idle.get(kind);
-    const thread = known?.alive ? known : new Thread(kind === "sandbox" ? "sandbox" : "node");
+    const thread = known?.alive ? known : new Thread(kind);
     this.#idle.set(kind, thread);
     return thread;
   }

@@ -1,9 +1,9 @@
 import { MessageChannel, type MessagePort, Worker } from "node:worker_threads";
 import { hasCode, messageOf } from "../base/errors.ts";
 import { LIMITS } from "../config/limits.ts";
-import { CELL, type ThreadData } from "./channel.ts";
+import { CELL, type ThreadData, type ThreadKind } from "./channel.ts";
 import { GUEST_FILES } from "./guest-files.ts";
-import type { Answer, EngineName, ToGuest, ToHost } from "./protocol.ts";
+import type { Answer, ToGuest, ToHost } from "./protocol.ts";
 
 /** How long a thread may take to show that it is not stuck in a loop. */
 const STOP_GRACE_MS = 250;
@@ -23,10 +23,11 @@ export class Thread {
   #listener: ThreadListener | undefined;
   #unacknowledged = 0;
 
-  constructor(engine: EngineName) {
+  constructor(kind: ThreadKind) {
+    const engine = kind === "sandbox" ? "sandbox" : "node";
     const { port1, port2 } = new MessageChannel();
     this.#answers = port1;
-    const workerData: ThreadData = { cells: this.#cells, answers: port2, files: GUEST_FILES };
+    const workerData: ThreadData = { kind, cells: this.#cells, answers: port2, files: GUEST_FILES };
     this.#worker = new Worker(new TextDecoder().decode(GUEST_FILES[`${engine}-thread.js`]), {
       eval: true,
       workerData,

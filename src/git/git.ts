@@ -1,5 +1,5 @@
 import { spawn } from "node:child_process";
-import { existsSync } from "node:fs";
+import { existsSync, realpathSync } from "node:fs";
 import { devNull } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { hasCode } from "../base/errors.ts";
@@ -128,12 +128,12 @@ async function checkVersion(cwd: string): Promise<void> {
 
 /** Undefined outside a repository. */
 export async function findRepository(cwd: string): Promise<Repository | undefined> {
+  if (!existsSync(cwd) || !hasGitFolder(realpathSync(cwd))) return undefined;
   const questions = ["--show-toplevel", "--show-prefix", "--absolute-git-dir", "--git-common-dir"];
   const args = ["rev-parse", "--path-format=absolute", ...questions, "--show-object-format", "--revs-only", "HEAD"];
   const answer = await git(cwd, args).catch((error: Error) => {
     if (error.message.includes("not a git repository")) return undefined;
     if (!hasCode(error, "ENOENT")) throw error;
-    if (!existsSync(cwd) || !hasGitFolder(resolve(cwd))) return undefined;
     throw new Error(`There is no git on PATH. Install git ${OLDEST_GIT} or later.`);
   });
   if (!answer) return undefined;

@@ -75,11 +75,7 @@ async function withSnapshot<T>(repository: Repository, folder: string, work: (ru
  * Records the tree as it is now in the private `folder`, which can hold many snapshots. Undefined outside a repository.
  * Files are recorded as they are on disk, so no program runs and nobody has to be asked.
  */
-export async function snapshotTree(
-  cwd: string,
-  folder: string,
-  _mayRunPrograms?: MayRunPrograms,
-): Promise<string | undefined> {
+export async function snapshotTree(cwd: string, folder: string): Promise<string | undefined> {
   const repository = await findRepository(cwd);
   return repository && withSnapshot(repository, folder, writeTree);
 }

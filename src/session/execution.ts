@@ -1,9 +1,10 @@
 import { messageOf } from "../base/errors.ts";
 import { LIMITS } from "../config/limits.ts";
+import type { ThreadKind } from "../engine/channel.ts";
 import { killJobs, killSubprocesses } from "../engine/kill-subprocesses.ts";
 import type { Answer, CallName, Done, OutputItem, Start, ToHost } from "../engine/protocol.ts";
 import type { Thread } from "../engine/thread.ts";
-import type { ThreadKind, ThreadPool } from "../engine/thread-pool.ts";
+import type { ThreadPool } from "../engine/thread-pool.ts";
 import type { RunState } from "../state/run-state.ts";
 import type { Calls } from "./calls.ts";
 

@@ -14,7 +14,8 @@ export function bothEngines(host = () => undefined) {
   });
 
   async function run(engine, code) {
-    if (!threads[engine]?.alive) threads[engine] = new Thread(engine);
+    // Of the two kinds of Node thread, only the console's serves more than one run.
+    if (!threads[engine]?.alive) threads[engine] = new Thread(engine === "node" ? "console" : engine);
     const thread = threads[engine];
     const compiled = await compile(shapeSnippet(code), ".");
     const done = await new Promise((resolve, reject) => {

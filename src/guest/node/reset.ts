@@ -1,6 +1,5 @@
 import { syncBuiltinESMExports } from "node:module";
 import timers from "node:timers";
-import { RUN_MARK } from "../../engine/channel.ts";
 
 // The console's thread serves many runs. This file removes the timers, globals and environment variables that a run
 // leaves behind, so that the next run sees only its result.
@@ -40,12 +39,12 @@ function countResources(): number {
   return process.getActiveResourcesInfo().filter((kind) => kind !== "MessagePort" && kind !== "Immediate").length;
 }
 
-export function prepareRun(runId: string): void {
+/** Notes what `cleanUp` has to restore. Looking at each global makes Node load a hundred modules. */
+export function rememberState(): void {
   const keys = Reflect.ownKeys(globalThis);
   globalsBefore = new Map(keys.map((key) => [key, Object.getOwnPropertyDescriptor(globalThis, key)]));
   envBefore = { ...process.env };
   resourcesBefore = countResources();
-  process.env[RUN_MARK] = runId;
 }
 
 /** Returns false if something of the run is still at work, such as a server. The thread must then be replaced. */

@@ -4,16 +4,16 @@ import { createRequire, isBuiltin } from "node:module";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { runInThisContext } from "node:vm";
-import { IMPORT_HELPER } from "../../engine/channel.ts";
+import { IMPORT_HELPER, RUN_MARK } from "../../engine/channel.ts";
 import { PROGRAM_FILE, type Start, type ToGuest } from "../../engine/protocol.ts";
 import { SCOPE_HELPER, type ScopeHelper } from "../../engine/scope-helper.ts";
 import { connect } from "../host-calls.ts";
 import { fail, handled, type Main, mayStall, paused, receive, rejected, stalled, start } from "../program.ts";
 import type { Scope } from "../scope.ts";
-import { ask, builtFile, port, send } from "../thread-port.ts";
+import { ask, builtFile, data, port, send } from "../thread-port.ts";
 import { captureOutput } from "./output.ts";
 import { useDirectory } from "./paths.ts";
-import { cleanUp, prepareRun, trackTimers } from "./reset.ts";
+import { cleanUp, rememberState, trackTimers } from "./reset.ts";
 import { trackSubprocesses } from "./subprocess.ts";
 
 const { setImmediate } = globalThis;
@@ -99,7 +99,8 @@ process.exit = (code): never => {
 port.on("message", (json: string) => {
   const message: ToGuest = JSON.parse(json);
   if (message.type === "start") {
-    prepareRun(message.runId);
+    if (data.kind === "console") rememberState();
+    process.env[RUN_MARK] = message.runId;
     useDirectory(message.cwd);
     Object.assign(globalThis, moduleGlobals(message.directory));
     start(message, () => loadMain(message));
