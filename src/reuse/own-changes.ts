@@ -91,14 +91,17 @@ export class OwnChanges {
   }
 
   /**
-   * The states that the tree around `cwd` would be in without the writes since `at` that `counts` accepts. There are two,
+   * The states that the scanned tree around `cwd` would be in without the writes since `at` that `counts` accepts. There are two,
    * since a write may have put back what somebody else had changed, and nothing says whether they did so before `at` or after.
    */
-  treesBackTo(cwd: string, state: string, at: number, counts: (write: Write) => boolean): string[] {
+  treesBackTo(cwd: string, at: number, counts: (write: Write) => boolean): string[] {
     const tree = this.#trees.get(cwd);
-    let [allUndone, asTheRunLeftIt] = [BigInt(`0x${state}`), BigInt(`0x${state}`)];
+    if (!tree) return [];
+    // Others may have written since the scan, and the tree's state has to agree with the writes that are undone.
+    for (const path of this.#byPath.keys()) this.#observe(path);
+    let [allUndone, asTheRunLeftIt] = [tree.state, tree.state];
     for (const [path, writes] of this.#byPath) {
-      const states = tree?.files.has(path) ? this.statesBackTo(path, at, counts) : [];
+      const states = tree.files.has(path) ? this.statesBackTo(path, at, counts) : [];
       if (states.length < 2) continue;
       const [now, oldest] = [states[0] as string, states.at(-1) as string];
       const left = writes.findLast((write) => write.at <= at)?.after ?? oldest;
@@ -139,7 +142,10 @@ export class OwnChanges {
   async scan(cwd: string, attemptsLeft = SCAN_ATTEMPTS): Promise<string> {
     const pathsBefore = this.#byPath.size;
     const listed = await listProject(cwd);
-    if (!listed) return randomUUID().replaceAll("-", "");
+    if (!listed) {
+      this.#trees.delete(cwd);
+      return randomUUID();
+    }
     // It is kept from the start, so that it follows the writes that others make while this scan is going.
     const tree = remember(this.#trees, cwd, () => ({ files: new Set<string>(), state: 0n, isKnown: false }));
     const { isKnown } = tree;

@@ -57,7 +57,7 @@ function isUndone({ changes, endedAt, askedAt, isDiscarded, standingOf }: Questi
 /** For work that may have read anything. `now` is the tree's present state. */
 export function treeHolds(question: Question, then: { tree: string; at: number }, now: string): boolean {
   const { changes, cwd } = question;
-  return then.tree === now || changes.treesBackTo(cwd, now, then.at, isUndone(question)).includes(then.tree);
+  return then.tree === now || changes.treesBackTo(cwd, then.at, isUndone(question)).includes(then.tree);
 }
 
 /** For work of which no evidence was kept: at least the run itself must not have outdated it. */

@@ -27,11 +27,9 @@ export const fixture = (name) => join(ROOT, "test/fixtures", name);
 
 /** Polls until `look` gives something truthy. The limit only turns a hang into a readable failure; PATIENCE_MS shortens it. */
 export async function until(look, describe = () => look.toString()) {
-  for (const started = Date.now(); Date.now() - started < Number(process.env.PATIENCE_MS ?? 60_000); ) {
+  for (const started = Date.now(); Date.now() - started < Number(process.env.PATIENCE_MS ?? 60_000); await sleep(15)) {
     const found = await look();
     if (found) return found;
-    // A look at a terminal starts a process, so a long wait looks less often.
-    await sleep(Math.min(100, 15 + (Date.now() - started) / 4));
   }
   throw new Error(`Gave up waiting for ${describe()}`);
 }

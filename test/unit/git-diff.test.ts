@@ -34,7 +34,7 @@ test("a commit's name is data", async () => {
     expect(paths((await diff(p, { base: { commit } })).files)).toEqual(["a.txt"]);
   for (const commit of ["--output=x", "-h", "", "a.txt", "HEAD~..HEAD", "^HEAD", "a\0"])
     await expect(diff(p, { base: { commit } })).rejects.toThrow("is not a commit, branch or tag");
-  expect([await diff({ root: p.home }), await snapshotTree(p.home, p.home, yes)]).toEqual([undefined, undefined]);
+  expect([await diff({ root: p.home }), await snapshotTree(p.home, p.home)]).toEqual([undefined, undefined]);
 });
 
 test("a snapshot gives only what changed since, in submodules too, and no secret", async () => {
@@ -42,7 +42,7 @@ test("a snapshot gives only what changed since, in submodules too, and no secret
   p.addSubmodule();
   p.write({ "a.txt": "the user's\n", ".env": "A=hush\n", deploy: KEY });
   const folder = join(p.home, "snapshots");
-  const base = { snapshot: await snapshotTree(p.root, folder, yes), folder };
+  const base = { snapshot: await snapshotTree(p.root, folder), folder };
   expect(renderDiff(await diff(p, { base }), 1000)).toBe("");
   p.sh("echo x >> lib/a.txt; mv .env notes; rm deploy");
   const result = await diff(p, { base });

@@ -74,7 +74,7 @@ test.each(Object.keys(SET_UPS))("no change is lost or misplaced with %s", async 
   const theirs = () => Object.entries(stateOf(p.home)).filter(([path]) => !path.startsWith("agent"));
   const before = theirs();
   const folder = join(p.home, "agent/snapshots");
-  const snapshot = await snapshotTree(p.root, folder, yes);
+  const snapshot = await snapshotTree(p.root, folder);
 
   const worktree = await p.open();
   expect(filesOf(worktree.root)).toEqual(filesOf(p.root));

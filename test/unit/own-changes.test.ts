@@ -12,10 +12,15 @@ const changesOver = (states) =>
     () => {},
   );
 
-test("a file that a child writes during the first scan of a tree counts in that tree's state", async () => {
+function folderOf(count) {
   const cwd = realpathSync(mkdtempSync(join(tmpdir(), "own-changes-")));
   onTestFinished(() => rmSync(cwd, { recursive: true }));
-  for (let index = 0; index < 1000; index++) writeFileSync(join(cwd, `${index}.txt`), "old");
+  for (let index = 0; index < count; index++) writeFileSync(join(cwd, `${index}.txt`), "old");
+  return cwd;
+}
+
+test("a file that a child writes during the first scan of a tree counts in that tree's state", async () => {
+  const cwd = folderOf(1000);
 
   // The write begins as soon as the scan has looked at its first file.
   const states = new FileStates();
@@ -39,9 +44,7 @@ test("a file that a child writes during the first scan of a tree counts in that 
 });
 
 test("a file that a child makes after the tree was listed counts in the state that the scan gives", async () => {
-  const cwd = realpathSync(mkdtempSync(join(tmpdir(), "own-changes-")));
-  onTestFinished(() => rmSync(cwd, { recursive: true }));
-  for (let index = 0; index < 1000; index++) writeFileSync(join(cwd, `${index}.txt`), "old");
+  const cwd = folderOf(1000);
   const made = join(cwd, "made.txt");
   let hasBegun = false;
   const states = new FileStates();
@@ -57,4 +60,14 @@ test("a file that a child makes after the tree was listed counts in the state th
   const state = await changes.scan(cwd);
   expect(changes.writes()).toMatchObject([{ path: made }]);
   expect(state).toBe(await changesOver(new FileStates()).scan(cwd));
+});
+
+test("a write that comes after a scan is undone from the tree as it is by then", async () => {
+  const cwd = folderOf(2);
+  const changes = changesOver(new FileStates());
+  const [state, at] = [await changes.scan(cwd), changes.now()];
+  const path = join(cwd, "0.txt");
+  await changes.watch({ by: "child", since: at }, [path], async () => writeFileSync(path, "newer"));
+  expect(changes.treesBackTo(cwd, at, () => true)).toContain(state);
+  expect(changes.treesBackTo(cwd, at, () => false)).not.toContain(state);
 });
