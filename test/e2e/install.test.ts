@@ -114,14 +114,22 @@ describe("installed", () => {
     const world = await ownWorld(host);
     world.extension = [];
     // npm needs the machine's own settings to find its registry.
-    const env = { ...process.env, ...world.env, HOME: process.env.HOME, npm_config_prefer_offline: "true" };
+    const env = {
+      ...process.env,
+      ...world.env,
+      HOME: process.env.HOME,
+      npm_config_prefer_offline: "true",
+      npm_config_audit: "false",
+    };
     const { port } = server.address();
     const { code, stderr } = await world.exec(world.command(["install", `http://127.0.0.1:${port}/owner/repo.git`]), {
       env,
     });
     expect(code, stderr).toBe(0);
     const modules = join(world.agentDir, "git/127.0.0.1/owner/repo/node_modules");
-    expect(["esbuild", "vitest"].map((name) => existsSync(join(modules, name)))).toEqual([true, false]);
+    // Pi brings its own packages, and they would bring every provider's library.
+    const present = ["esbuild", "vitest", "@earendil-works/pi-ai"].filter((name) => existsSync(join(modules, name)));
+    expect(present).toEqual(["esbuild"]);
     await expectMainJob(world);
   });
 });
