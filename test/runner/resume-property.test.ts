@@ -1,6 +1,7 @@
 // Random runs of readers and writers, stopped at random turns, with files changed or not, and resumed.
 import { cpSync, rmSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { sha256 } from "../../src/base/files.ts";
@@ -71,9 +72,17 @@ test("a resumed run gives what a fresh run gives on that tree, and asks for no t
     const repeated = [];
     const changes = [];
     const ids = [];
+    // A child that ended before its sibling was asked for would count as its predecessor, which no real model is quick enough for.
+    const waveEnds = prompts.map((_, index) => prompts.slice(0, index + 1).flat().length);
+    async function wholeWave() {
+      const [run] = it.pi.session.runs;
+      const asked = () => Object.values(run.state.run.counts).reduce((sum, count) => sum + count);
+      while (it.pi.session.runs.has(run) && !waveEnds.includes(asked())) await sleep(1);
+    }
     const attempt = (stopAt, fromFirst) => {
       let asked = 0;
-      it.model.child = (request) => {
+      it.model.child = async (request) => {
+        await wholeWave();
         if (asked++ >= stopAt) {
           // Answers that were given in this same tick have to arrive first.
           if (asked === stopAt + 1) setImmediate(stopWhenCalm);
