@@ -67,7 +67,8 @@ describe.each(HOSTS)("on Pi %s", (host) => {
     expect(it.model.requests.map(({ body }) => body.max_completion_tokens ?? body.max_tokens)).not.toContain(1);
   });
 
-  test("after SIGKILL at random moments, no journalled child is repeated", async () => {
+  // The journal is the same on both releases, and the next test kills each.
+  test.runIf(host === "1.12")("after SIGKILL at random moments, no journalled child is repeated", async () => {
     const { world } = it;
     const code = `const { outcomes } = await runWorkflow({ name: "w", stages: [{ id: "a", prompt: "a", foreach: [...Array(60).keys()] },
     { id: "b", foreach: { from: "a", pick: (o) => o.items.map((i) => i.output) }, prompt: "b" }] }); JSON.parse(outcomes.b.output)`;

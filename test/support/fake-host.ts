@@ -5,12 +5,16 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join, relative, resolve } from "node:path";
 import { afterAll, beforeAll, beforeEach, onTestFinished } from "vitest";
 import { sleep, unlessAborted } from "../../src/base/abort.ts";
+import { GUEST_FILES } from "../../src/engine/guest-files.ts";
 import { failedCall, textOf } from "../../src/ports.ts";
 import { resultForModel } from "../../src/session/report/for-model.ts";
 import { Session } from "../../src/session/session.ts";
 import { noUsage } from "../../src/snippet-api/usage.ts";
 import { PRICE, USAGE } from "./model.ts";
 import { createWorld, write } from "./world.ts";
+
+/** While this is held, V8 compiles QuickJS once for all the tests' threads. */
+export const COMPILED_SANDBOX = new WebAssembly.Module(GUEST_FILES["quickjs.wasm"]);
 
 const filesUnder = (folder) =>
   readdirSync(folder, { recursive: true, withFileTypes: true })

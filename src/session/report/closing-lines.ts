@@ -79,7 +79,10 @@ function endedWithRun({ error, abandoned }: Report): (each: { status: Status; er
   return (each) => each.status === "aborted" && each.error !== undefined && reasons.includes(each.error);
 }
 
-/** What became of a run's children, whatever the snippet made of it. `howToResume` is given the run's id. */
+/**
+ * What became of a run's children, whatever the snippet made of it. `howToResume` is given the run's id.
+ * pi/views/tool-row.ts finds these lines in a stored result by their first words.
+ */
 export function summarize(report: Report, howToResume: (id: string) => string): string[] {
   const { run, children, abandoned } = report;
   const names = namesAmong(children);
