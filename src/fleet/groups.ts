@@ -1,3 +1,4 @@
+import { remember } from "../base/objects.ts";
 import { type ChildRecord, countChildren, type StageRecord } from "../store/records.ts";
 import type { FleetRun } from "./fleet.ts";
 
@@ -36,10 +37,9 @@ export function groupsOf({ record: { stages }, children }: FleetRun): { loose: C
   const phases = new Map<string, ChildRecord[]>();
   for (const child of children) {
     const stage = groups[child.stage ?? -1];
-    const phase = "phase" in child && typeof child.phase === "string" ? child.phase : "";
     if (stage) stage.children.push(child);
-    else if (phase === "") loose.push(child);
-    else if (!phases.get(phase)?.push(child)) phases.set(phase, [child]);
+    else if (child.phase) remember(phases, String(child.phase), () => []).push(child);
+    else loose.push(child);
   }
   return { loose, groups: [...groups, ...[...phases].map(([name, own]) => phaseGroup(name, own))] };
 }

@@ -1,4 +1,5 @@
 import { basename } from "node:path";
+import { remember } from "../base/objects.ts";
 import { formatDuration, formatTokens, plural } from "../base/text.ts";
 import type { Usage } from "../snippet-api/types.ts";
 import { addUsage, noUsage } from "../snippet-api/usage.ts";
@@ -45,6 +46,11 @@ const STATES: Record<Status, string> = {
   aborted: "aborted",
 };
 
+/** What the filter looks at. */
+function searchedIn(child: ChildRecord, now: number): unknown[] {
+  return [child.label, child.runId, child.model, STATES[child.status], child.kind, child.error, activityOf(child, now)];
+}
+
 /** Run, stage and child, in the order that they were asked for. With a filter, folded runs open to show their matches. */
 export function rowsOf(runs: FleetRun[], filter: string, isOpen: (run: FleetRun) => boolean): Row[] {
   const words = filter.toLowerCase().split(/\s+/).filter(Boolean);
@@ -59,20 +65,7 @@ export function rowsOf(runs: FleetRun[], filter: string, isOpen: (run: FleetRun)
     if (words.length === 0 && !isOpen(run)) return [top];
     const childRows = (children: ChildRecord[], depth: number, stageId = ""): Row[] =>
       children
-        .filter(
-          (child) =>
-            words.length === 0 ||
-            matches(
-              child.label,
-              child.runId,
-              child.model,
-              STATES[child.status],
-              child.kind,
-              child.error,
-              activityOf(child, now),
-              stageId,
-            ),
-        )
+        .filter((child) => words.length === 0 || matches(...searchedIn(child, now), stageId))
         .map((child) => ({ key: child.runId, depth, run, child }));
     const { loose, groups } = groupsOf(run);
     const stageRows = groups.flatMap((stage) => {
@@ -169,9 +162,8 @@ const verdicts = new WeakMap<RunRecord, boolean>();
 
 /** Older records have only the value to go by, which is parsed once and not for each frame. */
 function isNotOk(record: RunRecord): boolean {
-  if (record.notOk) return true;
-  if (record.result !== undefined && !verdicts.has(record)) verdicts.set(record, saysNotOk(record.result));
-  return verdicts.get(record) ?? false;
+  const { notOk, result } = record;
+  return notOk || (result !== undefined && remember(verdicts, record, () => saysNotOk(result)));
 }
 
 function runCells({ record, children }: FleetRun, now: number): Cells {
@@ -182,7 +174,7 @@ function runCells({ record, children }: FleetRun, now: number): Cells {
   const alerts = listed(
     asking && "asking you",
     paused && "paused",
-    "background" in record && record.background === true && !isSettled(record) && "in the background",
+    record.background && !isSettled(record) && "in the background",
     deniedCalls > 0 && `${deniedCalls} denied`,
     patches > 0 && `${plural(patches, "patch", "patches")} waiting`,
   );

@@ -1,6 +1,7 @@
 import type { Api, Model, SimpleStreamOptions } from "@mariozechner/pi-ai";
+import { isRecord } from "../base/objects.ts";
 import type { CacheMarks, ModelRequest } from "../ports.ts";
-import { isJson, markingOf, withMarks } from "./cache-payload.ts";
+import { markingOf, withMarks } from "./cache-payload.ts";
 
 /** OpenAI's name for it, and Mistral's. */
 const KEY_FIELDS = ["prompt_cache_key", "promptCacheKey"];
@@ -19,7 +20,7 @@ export function withCachePlan(
     async onPayload(built, ...rest) {
       // The user's hooks come first: one that redacts must not meet a secret divided over two blocks.
       const payload = (await options.onPayload?.(built, ...rest)) ?? built;
-      if (!isJson(payload)) return payload;
+      if (!isRecord(payload)) return payload;
       const marking = markingOf(payload, model);
       const terms = { needsMarks: marking !== undefined, discounted: cacheRead > 0 && cacheRead < input };
       const plan = (await request.cache?.decide(terms)) ?? INSTRUCTIONS_ONLY;

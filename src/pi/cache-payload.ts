@@ -1,5 +1,7 @@
 // Moves the cache marks in a request that Pi has built, in each wire format that has them. The text and its order never change.
+
 import type { Api, Model } from "@mariozechner/pi-ai";
+import { isRecord } from "../base/objects.ts";
 import type { CacheMarks, CachePlace } from "../ports.ts";
 
 type Json = Record<string, unknown>;
@@ -27,12 +29,8 @@ interface Slot {
   pieces?: { block: Json; end?: number }[];
 }
 
-export function isJson(value: unknown): value is Json {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
-}
-
 function listOf(value: unknown): Json[] {
-  return Array.isArray(value) ? value.filter(isJson) : [];
+  return Array.isArray(value) ? value.filter(isRecord) : [];
 }
 
 /** Undefined if the provider takes no marks. Pi has marked the request if it does, except for OpenAI. */
@@ -45,8 +43,8 @@ export function markingOf(payload: Json, model: Model<Api>): Marking | undefined
       : undefined;
   const blocks = [payload.system, ...listOf(payload.messages).map(({ content }) => content)].flatMap(listOf);
   for (const field of ["cache_control", "cachePoint"] as const) {
-    const value = blocks.find((block) => isJson(block[field]))?.[field];
-    if (isJson(value)) return { field, value };
+    const value = blocks.find((block) => isRecord(block[field]))?.[field];
+    if (isRecord(value)) return { field, value };
   }
   return undefined;
 }

@@ -1,5 +1,6 @@
 import { type ExtensionContext, getAgentDir, loadProjectContextFiles } from "@mariozechner/pi-coding-agent";
 import type { Host } from "../ports.ts";
+import { branchEntries } from "./branch.ts";
 import { createLibrary } from "./library.ts";
 import { createModels } from "./models/choose.ts";
 import { parentConversation } from "./parent-conversation.ts";
@@ -7,18 +8,6 @@ import type { PiSession } from "./pi-session.ts";
 import { release } from "./release/chosen.ts";
 import { askToSpend } from "./spend-question.ts";
 import { type ParentCall, PiToolbox } from "./tools/toolbox.ts";
-
-/** Walks up from the leaf, since `getBranch` copies the whole branch and on 0.73 takes quadratic time. */
-export function* branchEntries(ctx: ExtensionContext, type: string): Generator<unknown> {
-  const session = ctx.sessionManager;
-  for (
-    let entry = session.getLeafEntry();
-    entry;
-    entry = entry.parentId ? session.getEntry(entry.parentId) : undefined
-  ) {
-    if (entry.type === "custom" && entry.customType === type) yield entry.data;
-  }
-}
 
 /** Pi, as one run sees it. */
 export function createHost(session: PiSession, ctx: ExtensionContext, parent?: ParentCall): Host {

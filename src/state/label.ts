@@ -1,4 +1,5 @@
 import { oneLine } from "../base/text.ts";
+import type { ChildRecord } from "../store/records.ts";
 
 const LABEL_BYTES = 80;
 const MIN_SHARED = 4;
@@ -8,7 +9,7 @@ function isSpace(text: string, index: number): boolean {
 }
 
 /** The words of `prompt` that its sibling's lacks; undefined if the two have too little in common to tell. */
-function differingPart(prompt: string, sibling: string): string | undefined {
+export function differingPart(prompt: string, sibling: string): string | undefined {
   if (prompt === sibling) return undefined;
   const shorter = Math.min(prompt.length, sibling.length);
   let start = 0;
@@ -24,11 +25,11 @@ function differingPart(prompt: string, sibling: string): string | undefined {
 }
 
 /** Labels each child by comparing it with the sibling before it, so the work is linear in their number. */
-export class Labeller<T extends { label: string }> {
-  readonly #previous = new Map<unknown, { prompt: string; child: T; named: boolean }>();
+export class Labeller {
+  readonly #previous = new Map<unknown, { prompt: string; child: ChildRecord; named: boolean }>();
 
   /** Returns the earlier sibling if that one's label changed too. */
-  label(group: unknown, child: T, prompt: string): T | undefined {
+  label(group: unknown, child: ChildRecord, prompt: string): ChildRecord | undefined {
     const previous = this.#previous.get(group);
     const part = previous && differingPart(prompt, previous.prompt);
     child.label = part ?? oneLine(prompt, LABEL_BYTES);

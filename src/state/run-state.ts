@@ -43,7 +43,7 @@ export class RunState {
   /** The background runs whose results the snippet has been given. */
   readonly readResults = new Map<string, string>();
   readonly #listeners = new Set<Listener>();
-  readonly #labeller = new Labeller<ChildRecord>();
+  readonly #labeller = new Labeller();
   readonly #questions = new Map<ChildRecord | undefined, number>();
 
   constructor(run: RunRecord) {

@@ -4,7 +4,7 @@ import type { Places } from "../../store/paths.ts";
 import type { ChildRecord, TranscriptEvent } from "../../store/records.ts";
 import { TranscriptReader } from "../../store/transcripts.ts";
 import type { Cells } from "../tree.ts";
-import { parseStart } from "../values.ts";
+import { isJsonAnswer } from "../values.ts";
 import { type Content, type Html, html, type Markdown } from "./html.ts";
 import { jsonHtml, valueHtml } from "./value-html.ts";
 
@@ -34,8 +34,7 @@ function eventHtml(event: TranscriptEvent): Html {
 function outcomeHtml({ error, kind, output }: ChildRecord, markdown: Markdown): Content {
   if (error) return titled(`Outcome: ${kind ?? "failed"}`, error, "failed");
   if (output === undefined) return undefined;
-  const isJson = /^[{[]/.test(output) && parseStart(output)?.isWhole;
-  return html`<h3>Answer</h3>${(isJson ? jsonHtml : valueHtml)(output, markdown)}`;
+  return html`<h3>Answer</h3>${(isJsonAnswer(output) ? jsonHtml : valueHtml)(output, markdown)}`;
 }
 
 async function patchHtml(path: string): Promise<Html> {

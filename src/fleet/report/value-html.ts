@@ -1,4 +1,4 @@
-import { type Fields, inlineText, parseStart, tableOf } from "../values.ts";
+import { inlineText, parseStart, tableOf } from "../values.ts";
 import { type Html, html, type Markdown } from "./html.ts";
 
 const MAX_DEPTH = 12;
@@ -22,7 +22,7 @@ export function valueHtml(value: unknown, markdown: Markdown, depth = 0): Html {
   if (typeof value === "string") return html`<pre>${value}</pre>`;
   if (depth > MAX_DEPTH) return html`<pre>${JSON.stringify(value)}</pre>`;
   if (Array.isArray(value)) return listHtml(value, markdown, depth);
-  const fields = Object.entries(value as Fields);
+  const fields = Object.entries(value as object);
   return html`<dl>${fields.map(([key, each]) => html`<dt>${key}</dt><dd>${valueHtml(each, markdown, depth + 1)}</dd>`)}</dl>`;
 }
 

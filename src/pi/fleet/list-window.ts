@@ -1,3 +1,4 @@
+import { remember } from "../../base/objects.ts";
 import type { Row } from "../../fleet/tree.ts";
 
 export interface Position {
@@ -33,11 +34,8 @@ function scroll(
 /** The lines in view. Children at work that are scrolled out of it are listed under it, in up to half of the room. */
 export function listWindow(rows: Row[], position: Position, paint: Painter): { lines: string[]; top: number } {
   const drawn = new Map<number, string[]>();
-  const linesOf = (index: number): string[] => {
-    const lines = drawn.get(index) ?? paint.row(rows[index] as Row, index === position.selected);
-    drawn.set(index, lines);
-    return lines;
-  };
+  const linesOf = (index: number): string[] =>
+    remember(drawn, index, () => paint.row(rows[index] as Row, index === position.selected));
   const asks = (index: number): number => Number(rows[index]?.child?.waiting === "user");
   const running = rows.flatMap(({ child }, index) => (child?.status === "running" ? [index] : []));
   running.sort((a, b) => asks(b) - asks(a));

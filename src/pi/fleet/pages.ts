@@ -3,7 +3,7 @@ import { formatDuration } from "../../base/text.ts";
 import type { Fleet, FleetRun } from "../../fleet/fleet.ts";
 import { type Bar, barsOf } from "../../fleet/timeline.ts";
 import { cellsOf, dateOf, type Row } from "../../fleet/tree.ts";
-import { parseStart } from "../../fleet/values.ts";
+import { isJsonAnswer } from "../../fleet/values.ts";
 import { tokensText } from "../../snippet-api/usage-text.ts";
 import { type ChildRecord, isSettled, type TranscriptEvent } from "../../store/records.ts";
 import { TranscriptReader } from "../../store/transcripts.ts";
@@ -34,11 +34,8 @@ function factLines(facts: (string | undefined)[], color: ThemeColor, width: numb
   return flow(parts, theme.fg("muted", " · "), width);
 }
 
-/** A child's answer is JSON if it had a schema, and otherwise text. */
 function answerLines(text: string, width: number, theme: Theme): string[] {
-  return /^[{[]/.test(text) && parseStart(text)?.isWhole
-    ? jsonLines(text, width, theme)
-    : writing(text, width, theme, "text")(text);
+  return isJsonAnswer(text) ? jsonLines(text, width, theme) : writing(text, width, theme, "text")(text);
 }
 
 /** Keeps the drawn lines of something until its key changes. */

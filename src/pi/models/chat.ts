@@ -3,6 +3,7 @@ import type { ExtensionAPI, ModelRegistry, SettingsManager } from "@mariozechner
 import { ANSWER_TOOL } from "../../agent/loop.ts";
 import { callsOf } from "../../agent/transcript.ts";
 import { messageOf } from "../../base/errors.ts";
+import { pick } from "../../base/objects.ts";
 import { type ModelRequest, type Reply, textOf } from "../../ports.ts";
 import type { ThinkingLevel } from "../../snippet-api/types.ts";
 import { withCachePlan } from "../cache-marks.ts";
@@ -39,12 +40,7 @@ function toContext({ systemPrompt, tools, messages }: ModelRequest, model: Model
   const newest = messages.findLast(({ role }) => role === "assistant");
   return {
     systemPrompt,
-    tools: tools.map(({ name, description, parameters, constrainedSampling }) => ({
-      name,
-      description,
-      parameters,
-      constrainedSampling,
-    })),
+    tools: tools.map((tool) => pick(tool, ["name", "description", "parameters", "constrainedSampling"])),
     messages: messages.map((message) => {
       if (message.role === "assistant")
         return { ...blank, ...message, usage: { ...blank.usage, ...(message === newest && message.usage) } };

@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { cleanupSessionResources } from "@mariozechner/pi-ai";
+import { remember } from "../../base/objects.ts";
 import type { Routing } from "../release/release.ts";
 
 /** What Pi needs to remember between the requests of a run's children. */
@@ -10,16 +11,12 @@ export class Conversations {
   readonly #sockets = new Map<string, string>();
 
   routing(conversation: string): Routing {
-    const routing = this.#routings.get(conversation) ?? {};
-    this.#routings.set(conversation, routing);
-    return routing;
+    return remember(this.#routings, conversation, () => ({}));
   }
 
   /** A session id for this conversation alone. Pi keeps one socket open for each id. */
   socket(conversation: string): string {
-    const id = this.#sockets.get(conversation) ?? randomUUID();
-    this.#sockets.set(conversation, id);
-    return id;
+    return remember(this.#sockets, conversation, randomUUID);
   }
 
   /** A conversation that goes on after this gets a new socket. */

@@ -1,7 +1,9 @@
 // Text that we put into a prompt ourselves must show no more of a file than the session's `read` would.
+
 import { statSync } from "node:fs";
 import { resolve } from "node:path";
 import { readUtf8 } from "../../base/files.ts";
+import { remember } from "../../base/objects.ts";
 import { oneLine } from "../../base/text.ts";
 import { type Caller, type Shown, type ToolOutcome, textOf } from "../../ports.ts";
 import type { Guards } from "./guards.ts";
@@ -85,8 +87,7 @@ export async function screenHits(
       continue;
     }
     const name = line.slice(0, lead.index);
-    const hits = byFile.get(name) ?? { leads: [], texts: [] };
-    byFile.set(name, hits);
+    const hits = remember(byFile, name, () => ({ leads: [], texts: [] }));
     hits.leads.push(name + lead[0]);
     hits.texts.push(line.slice(lead.index + lead[0].length));
   }

@@ -5,7 +5,7 @@ import { inert } from "../../base/text.ts";
 import type { NodeAnswer } from "../../ports.ts";
 import { release } from "../release/chosen.ts";
 import { customDialog } from "../views/custom-dialog.ts";
-import { code as highlighted, prose } from "../views/lines.ts";
+import { component, code as highlighted, prose } from "../views/lines.ts";
 
 const CHOICES: [NodeAnswer, string][] = [
   ["no", "No"],
@@ -18,17 +18,15 @@ const OTHER_ROWS = 12;
 const HIGHLIGHTED_CHARS = 30_000;
 
 function pager(question: string, code: string, tui: TUI, theme: Theme, done: (answer: NodeAnswer) => void): Component {
-  let drawn = { width: 0, lines: [] as string[] };
+  const source = component((width) =>
+    code.length < HIGHLIGHTED_CHARS ? highlighted(code, width) : wrapTextWithAnsi(inert(code), width),
+  );
   let [top, room, chosen] = [0, 1, 0];
   return {
     invalidate() {},
     render(width) {
-      if (drawn.width !== width) {
-        const lines = code.length < HIGHLIGHTED_CHARS ? highlighted(code, width) : wrapTextWithAnsi(inert(code), width);
-        drawn = { width, lines };
-      }
       const heading = prose(question, width, theme, "warning");
-      const { lines } = drawn;
+      const lines = source.render(width);
       room = Math.max(3, tui.terminal.rows - OTHER_ROWS - heading.length);
       top = Math.max(0, Math.min(top, lines.length - room));
       const rule = theme.fg("border", "─".repeat(width));

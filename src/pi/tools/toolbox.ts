@@ -3,6 +3,7 @@ import { readFileSync } from "node:fs";
 import type { ExtensionContext, ExtensionToolContext, SettingsManager } from "@mariozechner/pi-coding-agent";
 import { unlessMissing } from "../../base/errors.ts";
 import { pathWithin } from "../../base/files.ts";
+import { pick } from "../../base/objects.ts";
 import { oneLine } from "../../base/text.ts";
 import {
   type Caller,
@@ -63,14 +64,10 @@ export class PiToolbox implements Toolbox {
 
   tools(): Tool[] {
     return [...this.#inventory.now().values()].map(({ info, builtin, at }): Tool => {
-      const { name, description, parameters, outputSchema, constrainedSampling } = at(this.#cwd);
+      const { name } = info;
       const kind = kindOf(name);
       return {
-        name,
-        description,
-        parameters,
-        outputSchema,
-        constrainedSampling,
+        ...pick(at(this.#cwd), ["name", "description", "parameters", "outputSchema", "constrainedSampling"]),
         kind,
         builtin,
         readOnly: builtin ? kind === "read" || kind === "search" : info.annotations?.readOnlyHint === true,

@@ -1,6 +1,7 @@
 import type { Theme } from "@mariozechner/pi-coding-agent";
 import { visibleWidth } from "@mariozechner/pi-tui";
-import { type Fields, inlineText, isFields, parseStart, tableOf, type ValueTable } from "../../fleet/values.ts";
+import { isRecord } from "../../base/objects.ts";
+import { inlineText, parseStart, tableOf, type ValueTable } from "../../fleet/values.ts";
 import { expandHint, flat, folded, prose, writing } from "./lines.ts";
 
 /** More than this is read with a pager, not in a transcript. */
@@ -52,12 +53,12 @@ function* listLines(items: unknown[], width: number, theme: Theme): Generator<st
   const widths = table && columnWidths(table, width);
   if (table && widths) return yield* tableLines(table, widths, theme);
   for (const [index, item] of items.entries()) {
-    if (index > 0 && isFields(item)) yield "";
+    if (index > 0 && isRecord(item)) yield "";
     yield* indented(theme.fg("accent", "• "), "  ", valueLines(item, width - 2, theme));
   }
 }
 
-function* fieldLines(fields: Fields, width: number, theme: Theme): Generator<string> {
+function* fieldLines(fields: object, width: number, theme: Theme): Generator<string> {
   for (const [key, value] of Object.entries(fields)) {
     const name = prose(`${key}:`, width, theme, "accent");
     const text = inlineText(value);
@@ -77,7 +78,7 @@ function valueLines(value: unknown, width: number, theme: Theme): Iterable<strin
   const text = typeof value === "string" ? value.trimEnd() || '""' : inlineText(value);
   if (typeof value === "string") return writing(value, width, theme, "toolOutput")(text ?? "");
   if (text !== undefined || width < MIN_WIDTH) return prose(text ?? JSON.stringify(value), width, theme, "toolOutput");
-  return Array.isArray(value) ? listLines(value, width, theme) : fieldLines(value as Fields, width, theme);
+  return Array.isArray(value) ? listLines(value, width, theme) : fieldLines(value as object, width, theme);
 }
 
 /**

@@ -1,5 +1,5 @@
 import { oneLine } from "../../base/text.ts";
-import { Labeller } from "../../state/label.ts";
+import { differingPart } from "../../state/label.ts";
 import type { ChildRecord } from "../../store/records.ts";
 
 const LABEL_BYTES = 50;
@@ -16,11 +16,8 @@ export function namesAmong(children: ChildRecord[]): Names {
     const namesakes = children.filter((other) => other !== child && labelOf(other) === label);
     if (namesakes.length === 0) return JSON.stringify(label);
     const unlike = namesakes.find(({ promptPreview }) => promptPreview !== child.promptPreview);
-    const own = { label: "" };
-    const labeller = new Labeller();
-    if (unlike) labeller.label(label, { label: "" }, unlike.promptPreview);
-    if (unlike) labeller.label(label, own, child.promptPreview);
-    return `${JSON.stringify(label)} [${child.runId}${unlike ? `: ${oneLine(own.label, LABEL_BYTES)}` : ""}]`;
+    const words = unlike && (differingPart(child.promptPreview, unlike.promptPreview) ?? child.promptPreview);
+    return `${JSON.stringify(label)} [${child.runId}${words === undefined ? "" : `: ${oneLine(words, LABEL_BYTES)}`}]`;
   };
   return (some, most = NAMED) =>
     some.slice(0, most).map(name).join(", ") + (some.length > most ? ` and ${some.length - most} more` : "");

@@ -1,3 +1,4 @@
+import { remember } from "../../base/objects.ts";
 import { oneLine, plural } from "../../base/text.ts";
 import { isApplied } from "../../git/merge.ts";
 import { costText, tokensText } from "../../snippet-api/usage-text.ts";
@@ -13,7 +14,7 @@ function causes(failed: ChildRecord[], names: Names): string[] {
   for (const child of failed) {
     // Request ids and token counts differ where the cause does not.
     const key = `${child.kind} ${child.error?.slice(0, 200).replace(/\b(?![45]\d\d\b)[\w-]*\d[\w-]*/g, "#")}`;
-    if (!groups.get(key)?.push(child)) groups.set(key, [child]);
+    remember(groups, key, () => []).push(child);
   }
   const largest = [...groups.values()].sort((a, b) => b.length - a.length);
   const lines = largest
@@ -57,20 +58,17 @@ function caveats(done: ChildRecord[], names: Names): string[] {
 
 function waitingPatches(children: ChildRecord[]): string[] {
   const waiting = children.filter(({ patchPath, superseded }) => patchPath && !superseded && !isApplied(patchPath));
-  const [whole, partial] = [true, false].map((ok) =>
-    waiting.filter(({ status }) => (status === "completed") === ok),
-  ) as [ChildRecord[], ChildRecord[]];
+  const whole = waiting.filter(({ status }) => status === "completed");
+  const partial = waiting.filter(({ status }) => status !== "completed");
   const ids = whole.length > NAMED ? "results" : JSON.stringify(whole.map(({ runId }) => runId));
   const how = `await merge(${ids})${whole.length > NAMED ? ", with the spawns' results or run ids," : ""} or ^a in /fleet`;
   const paths = partial.slice(0, NAMED).map(({ patchPath }) => patchPath);
-  return [
-    ...(whole.length > 0
-      ? [`${plural(whole.length, "patch is", "patches are")} not merged yet. To apply: ${how}.`]
-      : []),
-    ...(partial.length > 0
-      ? [`Saved patches of unfinished children: ${paths.join(", ")}${partial.length > NAMED ? ", …" : ""}`]
-      : []),
-  ];
+  const lines: string[] = [];
+  if (whole.length > 0)
+    lines.push(`${plural(whole.length, "patch is", "patches are")} not merged yet. To apply: ${how}.`);
+  if (partial.length > 0)
+    lines.push(`Saved patches of unfinished children: ${paths.join(", ")}${partial.length > NAMED ? ", …" : ""}`);
+  return lines;
 }
 
 /** Whether a child or a stage was only stopped because its run ended. The run's own error gives that reason, once. */
@@ -88,16 +86,16 @@ export function summarize(report: Report, howToResume: (id: string) => string): 
   const names = namesAmong(children);
   const lines = report.notes.map((note) => `Note: ${note}`);
   lines.push(...denials(report, names));
+  const stageName = (id: string): string => `Stage ${JSON.stringify(oneLine(id, 60))}`;
   const isCutShort = endedWithRun(report);
   const unfinished = run.stages.filter(({ status, kind }) => status !== "completed" && kind !== "skipped");
   const stages = unfinished.filter((stage) => !isCutShort(stage));
-  for (const { id } of unfinished.filter(isCutShort).slice(0, CAUSES))
-    lines.push(`Stage ${JSON.stringify(oneLine(id, 60))} was cut short.`);
+  for (const { id } of unfinished.filter(isCutShort).slice(0, CAUSES)) lines.push(`${stageName(id)} was cut short.`);
   for (const { id, kind, error = "" } of stages.slice(0, CAUSES))
-    lines.push(`Stage ${JSON.stringify(oneLine(id, 60))} ${kind}: ${oneLine(error, 200)}`);
+    lines.push(`${stageName(id)} ${kind}: ${oneLine(error, 200)}`);
   if (stages.length > CAUSES) lines.push(`And ${plural(stages.length - CAUSES, "other stage")} that failed.`);
   for (const { id, leftOut = 0 } of run.stages.filter((stage) => stage.leftOut).slice(0, CAUSES))
-    lines.push(`Stage ${JSON.stringify(oneLine(id, 60))} went on without ${plural(leftOut, "failed item")}.`);
+    lines.push(`${stageName(id)} went on without ${plural(leftOut, "failed item")}.`);
   if (stages.some(({ kind }) => kind === "gate_failed"))
     lines.push("Rejected drafts replay too: before resuming, raise maxGateAttempts or change the prompt or the gate.");
   const spent = `${tokensText(run.usage)}, ${costText(run.usage)}`;
@@ -111,13 +109,13 @@ export function summarize(report: Report, howToResume: (id: string) => string): 
   if (report.error && done.length > 0) lines.push(`Finished: ${names(done)}.`);
   lines.push(...caveats(done, names), ...waitingPatches(children), ...resumeAdvice(report, howToResume));
 
-  const free = (["replayed", "cached"] as const).flatMap((how) => {
+  const remarks = (["replayed", "cached"] as const).flatMap((how) => {
     const count = done.filter((child) => child[how]).length;
     return count > 0 ? [`${count} ${how}`] : [];
   });
   const hindered = done.filter((child) => child.denied).length;
-  if (hindered > 0) free.push(`${hindered} with denied calls`);
-  const succeeded = `${done.length} succeeded${free.length > 0 ? ` (${free.join(", ")})` : ""}`;
+  if (hindered > 0) remarks.push(`${hindered} with denied calls`);
+  const succeeded = `${done.length} succeeded${remarks.length > 0 ? ` (${remarks.join(", ")})` : ""}`;
   const cutShort = children.filter(isCutShort);
   const cancelled = cutShort.filter(({ workAt }) => workAt !== undefined).length;
   const notStarted = run.stages.reduce((sum, stage) => sum + (stage.notStarted ?? 0), cutShort.length - cancelled);
