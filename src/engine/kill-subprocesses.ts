@@ -27,11 +27,8 @@ async function markedProcesses(mark: string): Promise<number[]> {
   }
   const pids = (await readdir("/proc")).map(Number).filter(Number.isInteger);
   // A process that cannot be read has ended, or is another user's.
-  const environments = await Promise.allSettled(pids.map((pid) => readFile(`/proc/${pid}/environ`, "latin1")));
-  return pids.filter((_, index) => {
-    const environment = environments[index];
-    return environment?.status === "fulfilled" && environment.value.split("\0").includes(mark);
-  });
+  const environments = await Promise.all(pids.map((pid) => readFile(`/proc/${pid}/environ`, "latin1").catch(() => "")));
+  return pids.filter((_, index) => environments[index]?.split("\0").includes(mark));
 }
 
 /**

@@ -51,9 +51,8 @@ export class Fleet {
 
   /** From what has been read so far. The session's scope is its active runs or else its latest. */
   list(scope: FleetScope): FleetRun[] {
-    for (const {
-      state: { run: record, children },
-    } of this.#live) {
+    for (const { state } of this.#live) {
+      const { run: record, children } = state;
       if (this.#runs.get(record.id)?.record !== record) this.#add({ record, children });
       this.#complete.add(record.id);
     }
@@ -73,7 +72,7 @@ export class Fleet {
    */
   async scan(scope: FleetScope, onRuns?: () => void): Promise<void> {
     if (scope === "session" && this.list(scope).length > 0 && this.#live.size > 0) return;
-    const patched = await recoverPatches(this.places, (error) => this.problems.add(messageOf(error)));
+    const patched = await recoverPatches(this.places, this.#failed);
     for (const id of patched) this.#complete.delete(runIdOf(id));
     await this.scanRuns();
     onRuns?.();
@@ -103,7 +102,7 @@ export class Fleet {
       throw new Error(`"${start}" is the start of several ids: ${matches.slice(0, 5).join(", ")}.`);
     const [id = ""] = matches;
     if (id && !this.#complete.has(id)) {
-      await recoverPatches(this.places, (error) => this.problems.add(messageOf(error)));
+      await recoverPatches(this.places, this.#failed);
       await this.#readRun(id);
       const known = this.#runs.get(id);
       await (known ? this.#readChildren(known, childIds.get(id) ?? []) : this.#adopt(id, childIds.get(id) ?? []));
@@ -129,13 +128,7 @@ export class Fleet {
     }
   }
 
-  async #recover(work: () => unknown): Promise<void> {
-    try {
-      await work();
-    } catch (error) {
-      this.problems.add(messageOf(error));
-    }
-  }
+  readonly #failed = (error: unknown): void => void this.problems.add(messageOf(error));
 
   async #readRun(id: string): Promise<void> {
     const known = this.#runs.get(id);
@@ -143,7 +136,7 @@ export class Fleet {
     const record = this.#read(id, readRun);
     if (!record) return;
     if (!isSettled(record) && !isGoing(this.places, record, id))
-      await this.#recover(() => recoverRun(this.places, record));
+      await recoverRun(this.places, record).catch(this.#failed);
     if (known) known.record = record;
     else this.#add({ record, children: [] });
   }
@@ -159,7 +152,7 @@ export class Fleet {
     await inSlices(ids, async (id) => {
       const child = known.get(id) ?? this.#read(id, readChild);
       if (child && !isSettled(child) && !isGoing(this.places, child, run.record.id))
-        await this.#recover(() => recoverChild(this.places, child));
+        await recoverChild(this.places, child).catch(this.#failed);
       if (child) children.push(child);
     });
     run.children = children;
@@ -170,15 +163,13 @@ export class Fleet {
 
   /** Children whose run's own record is lost still cost money, so they are shown under a stand-in. */
   async #adopt(id: string, ids: string[]): Promise<void> {
-    const record = { id, status: "running" } as RunRecord;
-    const run: FleetRun = { record, children: [] };
+    const run: FleetRun = { record: { id, status: "running" } as RunRecord, children: [] };
     await this.#readChildren(run, ids);
     const [first] = run.children;
     if (!first) return;
-    const usage = run.children.reduce((total, child) => addUsage(total, child.usage), noUsage());
-    const status = run.children.find((child) => child.status !== "completed")?.status ?? "completed";
-    const blank = {
+    run.record = {
       version: 1,
+      id,
       entry: "tool",
       label: "(no run record)",
       code: "",
@@ -186,14 +177,12 @@ export class Fleet {
       sessionId: "",
       stages: [],
       logs: [],
-    };
-    Object.assign(record, blank, {
-      status,
-      usage,
+      status: run.children.find((child) => child.status !== "completed")?.status ?? "completed",
+      usage: run.children.reduce((total, child) => addUsage(total, child.usage), noUsage()),
       hostPid: first.hostPid,
       queuedAt: first.startedAt,
       counts: countChildren(run.children),
-    });
+    };
     this.#add(run);
   }
 }

@@ -16,7 +16,7 @@ function abort(record: { status: Status; endedAt?: number; error?: string }, end
   if (!isSettled(record)) Object.assign(record, { status: "aborted", endedAt, error: DIED });
 }
 
-export function recoverChild(places: Places, child: ChildRecord): void {
+export async function recoverChild(places: Places, child: ChildRecord): Promise<void> {
   abort(child, child.activeAt ?? child.startedAt);
   Object.assign(child, { kind: "aborted", tool: undefined, waiting: undefined });
   saveChild(places, child);

@@ -11,20 +11,14 @@ export interface Bar {
   queued: number;
   start: number;
   end: number;
-  critical: boolean;
+  /** The run had to wait for it. */
+  critical?: boolean;
   details: object;
 }
 
-function bar(
-  kind: Bar["kind"],
-  id: string,
-  label: string,
-  status: Status,
-  times: [number, number | undefined, number],
-  details: object,
-): Bar {
-  const [queued, start, end] = times;
-  return { kind, id, label, status, queued, start: Math.min(start ?? end, end), end, critical: false, details };
+/** What has not started has only waited. */
+function times(queued: number, start: number | undefined, end: number): Pick<Bar, "queued" | "start" | "end"> {
+  return { queued, start: Math.min(start ?? end, end), end };
 }
 
 /** The run, then its children under their stages. */
@@ -34,26 +28,27 @@ export function barsOf(fleetRun: FleetRun, now: number): Bar[] {
   const childBar = (child: ChildRecord): Bar => {
     const { runId, label, status, startedAt, readyAt, workAt, endedAt, model, usage, error, replayed, cached } = child;
     const details = { model, ...usage, error, replayed, cached };
-    return bar("child", runId, label, status, [readyAt ?? startedAt, workAt, endedAt ?? runEnd], details);
+    return {
+      kind: "child",
+      id: runId,
+      label,
+      status,
+      details,
+      ...times(readyAt ?? startedAt, workAt, endedAt ?? runEnd),
+    };
   };
   const { loose, groups } = groupsOf(fleetRun);
-  const [looseBars = [], ...groupBars] = [loose, ...groups.map(({ children }) => children)].map((each) =>
-    each.map(childBar),
-  );
+  const looseBars = loose.map(childBar);
+  const groupBars = groups.map(({ children }) => children.map(childBar));
   markCriticalPath([looseBars, ...groupBars].flat());
-  const staged = groups.flatMap(({ record: { id, status, startedAt, endedAt, needs, error } }, index) => {
+  const staged = groups.flatMap(({ record: { id, status, startedAt, endedAt, needs, error } }, index): Bar[] => {
     const own = groupBars[index] ?? [];
-    const stage = bar("stage", id, id, status, [startedAt ?? runEnd, startedAt, endedAt ?? runEnd], { needs, error });
-    return [{ ...stage, critical: own.some(({ critical }) => critical) }, ...own];
+    const span = times(startedAt ?? runEnd, startedAt, endedAt ?? runEnd);
+    const critical = own.some((bar) => bar.critical);
+    return [{ kind: "stage", id, label: id, status, critical, details: { needs, error }, ...span }, ...own];
   });
-  const run = bar(
-    "run",
-    record.id,
-    record.label,
-    record.status,
-    [record.queuedAt, record.startedAt, runEnd],
-    record.usage,
-  );
+  const { id, label, status, usage, queuedAt, startedAt } = record;
+  const run: Bar = { kind: "run", id, label, status, details: usage, ...times(queuedAt, startedAt, runEnd) };
   return [run, ...looseBars, ...staged];
 }
 
@@ -71,7 +66,7 @@ function markCriticalPath(children: Bar[]): void {
 export function traceOf(run: FleetRun, now: number): object {
   const origin = run.record.queuedAt;
   const traceEvents = barsOf(run, now).flatMap(
-    ({ kind, id, label, status, queued, start, end, critical, details }, index) => {
+    ({ kind, id, label, status, queued, start, end, critical = false, details }, index) => {
       const track = { pid: 1, tid: index + 1 };
       const slice = (name: string, cat: string, from: number, to: number): object => ({
         ...track,

@@ -70,7 +70,7 @@ function layOut(payload: Json, marking: Marking): { system: Slot[]; stretches: S
   payload[list] = messages;
   const system = slotsOf(payload, "system", marking);
   const stretches: Slot[][] = [];
-  let byModel: boolean | undefined;
+  let lastFromModel: boolean | undefined;
   for (const message of messages) {
     const isResult = message.role === "tool" || String(message.type).endsWith("_output");
     const slots = slotsOf(message, isResult && "output" in message ? "output" : "content", marking);
@@ -78,11 +78,11 @@ function layOut(payload: Json, marking: Marking): { system: Slot[]; stretches: S
       if (stretches.length === 0) system.push(...slots);
       continue;
     }
-    const isModels = !isResult && message.role !== "user";
-    if (isModels !== byModel) stretches.push([]);
-    byModel = isModels;
+    const isFromModel = !isResult && message.role !== "user";
+    if (isFromModel !== lastFromModel) stretches.push([]);
+    lastFromModel = isFromModel;
     // Thinking takes no mark, and at OpenAI nothing that the model said does.
-    const usable = isModels
+    const usable = isFromModel
       ? slots.filter(
           ({ block }) => list !== "input" && !THINKING.includes(String(block?.type)) && !block?.reasoningContent,
         )

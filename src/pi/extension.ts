@@ -72,8 +72,7 @@ export function register(pi: ExtensionAPI): void {
     promptSnippet: PROMPT_SNIPPET,
     parameters: PARAMETERS,
     prepareArguments: dropEmpty,
-    execute: async (id, params, signal, onUpdate, ctx) =>
-      (await runtime()).tool(id, params as ToolParams, signal, onUpdate, ctx),
+    execute: async (...call) => (await runtime()).tool(...call),
     renderCall: (params, theme, { expanded, isPartial }) => drawCall(params as ToolParams, expanded, theme, !isPartial),
     renderResult: (result, { expanded }, theme, { isError, isPartial, args }) =>
       drawResult(result, expanded, isError, theme, isPartial ? undefined : (args as ToolParams)),

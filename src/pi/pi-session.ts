@@ -3,7 +3,7 @@ import type { Session } from "../session/session.ts";
 import type { Background } from "./background/background.ts";
 import type { Dialogs } from "./dialogs.ts";
 import type { Hooks } from "./internals.ts";
-import type { ToolDetails } from "./views/tool-row.ts";
+import type { ToolDetails } from "./views/status.ts";
 
 /** What the tool, the console and the commands share in one Pi session. */
 export interface PiSession {

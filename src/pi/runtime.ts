@@ -1,6 +1,10 @@
 // The entry of dist/runtime.mjs: everything that Pi's start-up does not need.
-import type { AgentToolResult, AgentToolUpdateCallback } from "@mariozechner/pi-agent-core";
-import { type ExtensionAPI, type ExtensionContext, getAgentDir } from "@mariozechner/pi-coding-agent";
+import {
+  type ExtensionAPI,
+  type ExtensionContext,
+  getAgentDir,
+  type ToolDefinition,
+} from "@mariozechner/pi-coding-agent";
 import type { AutocompleteItem } from "@mariozechner/pi-tui";
 import { messageOf } from "../base/errors.ts";
 import { loadConfig } from "../config/load.ts";
@@ -12,7 +16,6 @@ import { calibrateInPi } from "./calibrate.ts";
 import { cxCommand } from "./console/cx.ts";
 import { runInConsole } from "./console/run.ts";
 import { completeSnippets } from "./console/snippet-folders.ts";
-import type { ToolParams } from "./description.ts";
 import { Dialogs } from "./dialogs.ts";
 import { announce } from "./events.ts";
 import { fleetCommand } from "./fleet/command.ts";
@@ -20,7 +23,6 @@ import { Hooks } from "./internals.ts";
 import type { PiSession } from "./pi-session.ts";
 import { say } from "./say.ts";
 import { executeTool } from "./tool.ts";
-import type { ToolDetails } from "./views/tool-row.ts";
 
 const COMMANDS = { cx: cxCommand, fleet: fleetCommand, calibrate: calibrateInPi };
 
@@ -58,14 +60,8 @@ export class Runtime {
     if (!this.#closing.signal.aborted) this.#session.core.threads.warm("sandbox");
   }
 
-  tool(
-    callId: string,
-    params: ToolParams,
-    signal: AbortSignal | undefined,
-    onUpdate: AgentToolUpdateCallback<ToolDetails> | undefined,
-    ctx: ExtensionContext,
-  ): Promise<AgentToolResult<ToolDetails>> {
-    return executeTool(this.#session, ctx, callId, params, signal, onUpdate);
+  tool(...call: Parameters<ToolDefinition["execute"]>): ReturnType<typeof executeTool> {
+    return executeTool(this.#session, ...call);
   }
 
   userSpoke(): void {

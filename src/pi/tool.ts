@@ -1,5 +1,5 @@
-import type { AgentToolResult, AgentToolUpdateCallback } from "@mariozechner/pi-agent-core";
-import type { ExtensionContext } from "@mariozechner/pi-coding-agent";
+import type { AgentToolResult } from "@mariozechner/pi-agent-core";
+import type { ToolDefinition } from "@mariozechner/pi-coding-agent";
 import { resultForModel } from "../session/report/for-model.ts";
 import type { RunHandle } from "../session/run-request.ts";
 import type { ToolParams } from "./description.ts";
@@ -9,7 +9,7 @@ import type { PiSession } from "./pi-session.ts";
 import { followProgress } from "./progress.ts";
 import { release } from "./release/chosen.ts";
 import { findSaved } from "./saved.ts";
-import type { ToolDetails } from "./views/tool-row.ts";
+import type { ToolDetails } from "./views/status.ts";
 
 /** Never resolves for a run that cannot start, since the model had better hear of that at once. */
 function whenInBackground({ started, state, on }: RunHandle): Promise<undefined> {
@@ -23,19 +23,16 @@ function whenInBackground({ started, state, on }: RunHandle): Promise<undefined>
 /** The `codemode` tool's `execute`. */
 export async function executeTool(
   session: PiSession,
-  ctx: ExtensionContext,
-  callId: string,
-  { code, label, timeoutMs, resume, background, name, args }: ToolParams,
-  signal: AbortSignal | undefined,
-  onUpdate: AgentToolUpdateCallback<ToolDetails> | undefined,
+  ...[callId, params, signal, onUpdate, ctx]: Parameters<ToolDefinition["execute"]>
 ): Promise<AgentToolResult<ToolDetails>> {
+  const { code, label, timeoutMs, resume, background, name, args } = params as ToolParams;
   if (code === undefined && resume === undefined && name === undefined)
     throw new Error("Give code, the name of a saved program, or resume with the id of an earlier run.");
   if (code !== undefined && name !== undefined) throw new Error("Give code or name, not both.");
   if (args !== undefined && name === undefined) throw new Error("args go with name. Write the values into your code.");
   if (timeoutMs !== undefined && !(timeoutMs > 0))
     throw new Error("timeoutMs must be a positive number of milliseconds.");
-  const parent = { id: callId, ctx, open: true };
+  const parent = { id: callId, open: true };
   const saved = name === undefined ? undefined : await findSaved(session, ctx, name, args);
   const run = session.core.start(
     {
@@ -49,12 +46,9 @@ export async function executeTool(
     },
     createHost(session, ctx, parent),
   );
-  followProgress(
-    session,
-    ctx,
-    run,
-    () => parent.open && onUpdate?.({ content: [], details: detailsOf(run.state.run) }),
-  );
+  followProgress(session, ctx, run, () => {
+    if (parent.open) onUpdate?.({ content: [], details: detailsOf(run.state.run) });
+  });
   const report = await Promise.race([run.done, whenInBackground(run)]);
   parent.open = false;
   if (!report) {

@@ -28,10 +28,6 @@ import {
 
 const USAGE = "/cx [--bg] <name> [args… | --help], or\n/cx --resume [runId], --send [N], --save <name>, --trust";
 
-function list(session: PiSession, ctx: ExtensionContext): string {
-  return [...listSaved(session, ctx), USAGE].join("\n");
-}
-
 async function runSnippet(
   session: PiSession,
   ctx: ExtensionContext,
@@ -120,7 +116,7 @@ export async function cxCommand(session: PiSession, ctx: ExtensionContext, line:
   if (words.length > 1 && /\s--bg\s*$/.test(line)) throw new Error("--bg goes first, as in /cx --bg review.");
   const [first, ...rest] = background ? words.slice(1) : words;
   if (first === undefined || (first.startsWith("-") && (asksForHelp([first]) || asksForHelp(rest))))
-    return say(session.pi, ctx, list(session, ctx));
+    return say(session.pi, ctx, [...listSaved(session, ctx), USAGE].join("\n"));
   if (!first.startsWith("--")) return runSnippet(session, ctx, first, rest, `/cx ${line.trim()}`, background);
   if (rest.length > 1) throw new Error(`Too many arguments. Use ${USAGE}`);
   if (first === "--resume") return resume(session, ctx, rest[0], background);

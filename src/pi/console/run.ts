@@ -14,7 +14,7 @@ import { followProgress } from "../progress.ts";
 import { release } from "../release/chosen.ts";
 import { say, suppressOldAnswer, writeStderr, writeStdout } from "../say.ts";
 import { type ConsoleEntry, valueText } from "../views/console-block.ts";
-import type { ToolDetails } from "../views/tool-row.ts";
+import type { ToolDetails } from "../views/status.ts";
 import { bindingsOf, boundValues } from "./history.ts";
 import { updateWidget } from "./widget.ts";
 

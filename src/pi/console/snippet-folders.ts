@@ -32,10 +32,6 @@ function readTrust({ core }: PiSession): TrustFile {
   }
 }
 
-export function projectShelf(ctx: ExtensionContext): Shelf {
-  return { origin: "project", folder: join(ctx.cwd, release.projectFolder, "snippets") };
-}
-
 export function rootsOf({ core }: PiSession, { cwd }: ExtensionContext): Roots {
   return { cwd, agentDir: dirname(core.places.snippets), projectFolder: release.projectFolder };
 }
@@ -43,10 +39,9 @@ export function rootsOf({ core }: PiSession, { cwd }: ExtensionContext): Roots {
 /** In the order in which they count. */
 function shelves(session: PiSession, ctx: ExtensionContext, origin: "project" | "user"): Shelf[] {
   const workflows = foldersOf("workflows", rootsOf(session, ctx)).filter((folder) => folder.origin === origin);
-  return [
-    origin === "project" ? projectShelf(ctx) : { origin, folder: session.core.places.snippets },
-    ...workflows.map((folder) => ({ ...folder, onlyWorkflows: true })),
-  ];
+  const snippets =
+    origin === "project" ? join(ctx.cwd, release.projectFolder, "snippets") : session.core.places.snippets;
+  return [{ origin, folder: snippets }, ...workflows.map((folder) => ({ ...folder, onlyWorkflows: true }))];
 }
 
 /** The project's snippets and workflow scripts, trusted or not. */

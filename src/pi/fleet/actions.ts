@@ -102,6 +102,6 @@ export function actionsFor(fleet: Fleet, row: Row, page: Page | undefined, scree
     actions.push(action("ctrl+r", "resume", () => screen.close(record)));
   actions.push(...patchActions(row, page, screen, !live && !isSettled(record)));
   if (page?.kind !== "timeline" && page?.kind !== "patch")
-    actions.push(action("ctrl+t", "timeline", () => screen.open(timelinePage(row.run, row))));
+    actions.push(action("ctrl+t", "timeline", () => screen.open(timelinePage(row))));
   return actions;
 }

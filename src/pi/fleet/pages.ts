@@ -1,6 +1,6 @@
 import type { Theme, ThemeColor } from "@mariozechner/pi-coding-agent";
 import { formatDuration } from "../../base/text.ts";
-import type { Fleet, FleetRun } from "../../fleet/fleet.ts";
+import type { Fleet } from "../../fleet/fleet.ts";
 import { type Bar, barsOf } from "../../fleet/timeline.ts";
 import { cellsOf, dateOf, type Row } from "../../fleet/tree.ts";
 import { isJsonAnswer } from "../../fleet/values.ts";
@@ -38,6 +38,12 @@ function answerLines(text: string, width: number, theme: Theme): string[] {
   return isJsonAnswer(text) ? jsonLines(text, width, theme) : writing(text, width, theme, "text")(text);
 }
 
+/** Nothing is drawn, not even the title, if there are no texts. */
+function textSection(title: string, texts: string[], color: ThemeColor, width: number, theme: Theme): string[] {
+  const lines = texts.flatMap((text) => prose(text, width, theme, color));
+  return section(title, lines, theme);
+}
+
 /** Keeps the drawn lines of something until its key changes. */
 function memo(): (key: unknown[], draw: () => string[]) => string[] {
   let last: { key: unknown[]; lines: string[] } | undefined;
@@ -48,8 +54,7 @@ function memo(): (key: unknown[], draw: () => string[]) => string[] {
 }
 
 function eventLines(event: TranscriptEvent, width: number, theme: Theme, whole: boolean): string[] {
-  const titled = (title: string, color: ThemeColor): string[] =>
-    section(title, prose(event.text, width, theme, color), theme);
+  const titled = (title: string, color: ThemeColor): string[] => textSection(title, [event.text], color, width, theme);
   switch (event.type) {
     case "prompt":
       return titled("Prompt", "text");
@@ -72,6 +77,17 @@ function eventLines(event: TranscriptEvent, width: number, theme: Theme, whole: 
     default:
       return ["", ...answerLines(event.text, width, theme)];
   }
+}
+
+function outcomeLines(child: ChildRecord, width: number, theme: Theme): string[] {
+  const { kind = "ok", error, output = "", patchPath, changedFiles = [], denied = [] } = child;
+  const answer = error ? prose(error, width, theme, "error") : answerLines(output, width, theme);
+  const denials = denied.map(({ call, reason }) => `${call}: ${reason}`);
+  return [
+    ...(isSettled(child) ? section(`Outcome: ${kind}`, answer, theme) : []),
+    ...textSection("Denied", denials, "warning", width, theme),
+    ...(patchPath ? textSection("Patch", [[patchPath, ...changedFiles].join("\n")], "muted", width, theme) : []),
+  ];
 }
 
 /** A child's record is replaced when it is read again from disk. */
@@ -98,36 +114,14 @@ export function childPage(fleet: Fleet, row: Row, { runId, label }: ChildRecord)
         return drawn[index]([width, page.whole], () => eventLines(event, width, theme, page.whole === true));
       });
       const streaming = fleet.live(row.run.record.id)?.controls?.streaming(runId);
-      const ending = outcome([width, child.status, child.patchPath, child.denied?.length], () => [
-        ...section(
-          `Outcome: ${child.kind ?? "ok"}`,
-          !isSettled(child)
-            ? []
-            : child.error
-              ? prose(child.error, width, theme, "error")
-              : answerLines(child.output ?? "", width, theme),
-          theme,
-        ),
-        ...section(
-          "Denied",
-          (child.denied ?? []).flatMap(({ call, reason }) => prose(`${call}: ${reason}`, width, theme, "warning")),
-          theme,
-        ),
-        ...section(
-          "Patch",
-          child.patchPath
-            ? prose([child.patchPath, ...(child.changedFiles ?? [])].join("\n"), width, theme, "muted")
-            : [],
-          theme,
-        ),
-      ]);
+      const outcomeKey = [width, child.status, child.patchPath, child.denied?.length];
       return [
         ...factLines(facts, markOf(cells)[1], width, theme),
         ...(events.length > 0
           ? events
-          : section("Prompt", prose(String(child.promptPreview ?? ""), width, theme, "text"), theme)),
+          : textSection("Prompt", [String(child.promptPreview ?? "")], "text", width, theme)),
         ...(streaming ? ["", ...prose(streaming.slice(-8000), width, theme, "text")] : []),
-        ...ending,
+        ...outcome(outcomeKey, () => outcomeLines(child, width, theme)),
       ];
     },
   };
@@ -151,7 +145,7 @@ export function runPage(row: Row): Page {
       // The activity says in words how a run went wrong.
       const state = ["failed", "aborted", "not ok"].includes(cells.state) ? "" : cells.state;
       const spent = [cells.time, tokensText(record.usage), cells.cost];
-      const stages = record.stages.filter(({ error }) => error).slice(0, 50);
+      const stages = record.stages.flatMap(({ id, kind, error }) => (error ? `${id}: ${kind}: ${error}` : []));
       return [
         ...factLines([state, ...cells.activity.split(" · "), ...spent], markOf(cells)[1], width, theme),
         ...factLines([dateOf(record), ...origin, fitLabel(record.file ?? record.cwd, width)], "dim", width, theme),
@@ -159,17 +153,9 @@ export function runPage(row: Row): Page {
           ...section("Result", record.result ? jsonLines(record.result, width, theme) : [], theme),
           ...section("Error", record.error ? prose(record.error, width, theme, "error") : [], theme),
         ]),
-        ...section(
-          "Stages that are not ok",
-          stages.flatMap(({ id, kind, error }) => prose(`${id}: ${kind}: ${error}`, width, theme, "warning")),
-          theme,
-        ),
+        ...textSection("Stages that are not ok", stages.slice(0, 50), "warning", width, theme),
         ...logs([width, record.logs.length, record.logs.at(-1)], () =>
-          section(
-            "Log",
-            record.logs.flatMap((line) => prose(line, width, theme, "muted")),
-            theme,
-          ),
+          textSection("Log", record.logs, "muted", width, theme),
         ),
         ...source([width], () => section("Code", code(record.code, width), theme)),
       ];
@@ -177,7 +163,8 @@ export function runPage(row: Row): Page {
   };
 }
 
-export function timelinePage(run: FleetRun, row: Row): Page {
+export function timelinePage(row: Row): Page {
+  const { run } = row;
   return {
     title: `Timeline of ${run.record.id}`,
     kind: "timeline",

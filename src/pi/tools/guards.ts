@@ -2,8 +2,7 @@ import { randomUUID } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
 import { messageOf } from "../../base/errors.ts";
 import type { Caller, Content } from "../../ports.ts";
-import type { Dialogs } from "../dialogs.ts";
-import type { Hooks } from "../internals.ts";
+import type { PiSession } from "../pi-session.ts";
 import { kindOf } from "./inventory.ts";
 import { type Args, spelledForSession, targetOf } from "./paths.ts";
 
@@ -24,14 +23,12 @@ export interface HookedResult {
 
 /** Gives the session's `tool_call` and `tool_result` hooks their say on a call that Pi's pipeline does not carry. */
 export class Guards {
-  readonly #hooks: Hooks;
-  readonly #dialogs: Dialogs;
+  readonly #session: PiSession;
   readonly #sessionCwd: string;
   readonly #parentCallId: string | undefined;
 
-  constructor(hooks: Hooks, dialogs: Dialogs, sessionCwd: string, parentCallId: string | undefined) {
-    this.#hooks = hooks;
-    this.#dialogs = dialogs;
+  constructor(session: PiSession, sessionCwd: string, parentCallId: string | undefined) {
+    this.#session = session;
     this.#sessionCwd = sessionCwd;
     this.#parentCallId = parentCallId;
   }
@@ -47,7 +44,7 @@ export class Guards {
    */
   before(call: HookedCall, caller: Caller): Promise<string | undefined> {
     const { toolName, input } = call;
-    return this.#dialogs.during(caller, async (asker) => {
+    return this.#session.dialogs.during(caller, async (asker) => {
       const spelled = spelledForSession(toolName, input, caller, this.#sessionCwd);
       const seen = structuredClone(spelled);
       if (spelled && seen) {
@@ -67,9 +64,9 @@ export class Guards {
   /** The result as the redactors leave it. */
   async after(call: HookedCall, result: HookedResult, caller: Caller): Promise<HookedResult> {
     const spelled = spelledForSession(call.toolName, call.input, caller, this.#sessionCwd);
-    const runner = this.#hooks.seenFrom({ signal: caller.signal });
+    const runner = this.#session.hooks.seenFrom({ signal: caller.signal });
     const event = { type: "tool_result", ...call, input: spelled ?? call.input, ...result };
-    const changed = await this.#dialogs.during(caller, () => runner.emitToolResult(event as never));
+    const changed = await this.#session.dialogs.during(caller, () => runner.emitToolResult(event as never));
     if (!changed) return result;
     const content = changed.content ?? result.content;
     return {
@@ -82,7 +79,7 @@ export class Guards {
   }
 
   async #ask(call: HookedCall, cwd: string, signal: AbortSignal): Promise<string | undefined> {
-    const runner = this.#hooks.seenFrom({ cwd, signal });
+    const runner = this.#session.hooks.seenFrom({ cwd, signal });
     // As in Pi, a hook that throws blocks the call.
     const verdict = await runner
       .emitToolCall({ type: "tool_call", ...call } as never)

@@ -1,9 +1,9 @@
 import type { AgentTool } from "@mariozechner/pi-agent-core";
-import type { ExtensionAPI, SettingsManager, ToolInfo } from "@mariozechner/pi-coding-agent";
+import type { SettingsManager, ToolInfo } from "@mariozechner/pi-coding-agent";
 import * as agent from "@mariozechner/pi-coding-agent";
 import type { ToolKind } from "../../ports.ts";
-import type { Hooks } from "../internals.ts";
 import { TOOL_NAME } from "../names.ts";
+import type { PiSession } from "../pi-session.ts";
 import { release } from "../release/chosen.ts";
 
 type Make = (cwd: string, settings: SettingsManager) => unknown;
@@ -52,29 +52,29 @@ export interface SessionTool {
 
 /** What the session lets us call. Nothing is kept, since a mode or an extension can change it at any moment. */
 export class Inventory {
-  readonly #pi: ExtensionAPI;
-  readonly #hooks: Hooks;
+  readonly #session: PiSession;
   readonly #settings: SettingsManager;
 
-  constructor(pi: ExtensionAPI, hooks: Hooks, settings: SettingsManager) {
-    this.#pi = pi;
-    this.#hooks = hooks;
+  constructor(session: PiSession, settings: SettingsManager) {
+    this.#session = session;
     this.#settings = settings;
   }
 
   now(): Map<string, SessionTool> {
-    const active = new Set(this.#pi.getActiveTools());
-    const callable = new Map(release.callableTools(this.#hooks.runner, active).map((tool) => [tool.name, tool]));
-    const infos = this.#pi.getAllTools().filter(({ name }) => name !== TOOL_NAME);
-    const isPis = ({ name, sourceInfo }: ToolInfo): boolean =>
+    const active = new Set(this.#session.pi.getActiveTools());
+    const callable = new Map(
+      release.callableTools(this.#session.hooks.runner, active).map((tool) => [tool.name, tool]),
+    );
+    const infos = this.#session.pi.getAllTools().filter(({ name }) => name !== TOOL_NAME);
+    const isBuiltIn = ({ name, sourceInfo }: ToolInfo): boolean =>
       kindOf(name) !== "other" && sourceInfo.source === "builtin";
     // Pi leaves grep, find and ls inactive only because bash covers them. They show no more than `read` does, so they
     // go with Pi's own `read`. If that is off or runs in a container, searching this machine would be new authority.
-    const maySearch = active.has("read") && infos.some((info) => info.name === "read" && isPis(info));
+    const maySearch = active.has("read") && infos.some((info) => info.name === "read" && isBuiltIn(info));
     const tools = new Map<string, SessionTool>();
     for (const info of infos) {
       const { name } = info;
-      const builtin = isPis(info);
+      const builtin = isBuiltIn(info);
       const added = builtin && !active.has(name) && kindOf(name) === "search" && maySearch;
       const own = callable.get(name);
       const at = (cwd: string): AgentTool => own ?? (BUILT_IN[name]?.make(cwd, this.#settings) as AgentTool);
@@ -85,7 +85,7 @@ export class Inventory {
 
   whyAbsent(typed: string): string | undefined {
     const isMeant = (name: string): boolean => name.toLowerCase() === typed.toLowerCase();
-    if (this.#pi.getAllTools().some(({ name }) => isMeant(name))) return "It is not active in this session.";
+    if (this.#session.pi.getAllTools().some(({ name }) => isMeant(name))) return "It is not active in this session.";
     return Object.keys(BUILT_IN).some(isMeant) ? "This session was started without it." : undefined;
   }
 }

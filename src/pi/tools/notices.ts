@@ -48,8 +48,8 @@ export async function searchAsData(
   if (/B limit reached|truncated/.test(notice) || (!args.limit && isCutByCount(text)))
     return failedCall(`An extension provides ${name} here, and it cut the result (${notice}). Search less at a time.`);
   const { lines } = hitsOf(text);
-  const isPisForm = name === "find" || (name === "grep" && lines.every((line) => /([:-])\d+\1 /.test(line)));
-  if (isPisForm) return withText(outcome, byFile(lines).join("\n"));
+  const hasKnownForm = name === "find" || (name === "grep" && lines.every((line) => /([:-])\d+\1 /.test(line)));
+  if (hasKnownForm) return withText(outcome, byFile(lines).join("\n"));
   return notice || lines.length === 0 ? withText(outcome, lines.join("\n")) : outcome;
 }
 

@@ -1,12 +1,12 @@
 import type { AgentTool, AgentToolResult } from "@mariozechner/pi-agent-core";
 import { validateToolArguments } from "@mariozechner/pi-ai";
-import type { ExtensionAPI, ExtensionToolContext } from "@mariozechner/pi-coding-agent";
+import type { ExtensionToolContext } from "@mariozechner/pi-coding-agent";
 import { messageOf } from "../../base/errors.ts";
 import { Slots } from "../../base/slots.ts";
 import { type Caller, failedCall, type ToolOutcome, textOf } from "../../ports.ts";
-import type { Dialogs } from "../dialogs.ts";
-import { type Hooks, withFields } from "../internals.ts";
+import { withFields } from "../internals.ts";
 import { usageOf } from "../models/reply.ts";
+import type { PiSession } from "../pi-session.ts";
 import { release } from "../release/chosen.ts";
 import type { Guards, HookedResult } from "./guards.ts";
 import { kindOf, type SessionTool } from "./inventory.ts";
@@ -16,9 +16,7 @@ import { commandResultOf, mayStartJob, withJobsMarked, withWholeOutput } from ".
 import { mayBeCut, uncut } from "./uncut.ts";
 
 export interface PipelineSetup {
-  pi: ExtensionAPI;
-  hooks: Hooks;
-  dialogs: Dialogs;
+  session: PiSession;
   guards: Guards;
   sessionCwd: string;
   /** The context of the model's call of our tool, for as long as that call lasts and Pi can nest others in it. */
@@ -45,7 +43,7 @@ function structuredOf({ info, builtin }: SessionTool, result: HookedResult): unk
   return kindOf(info.name) === "shell" ? commandResultOf(result) : undefined;
 }
 
-function isPisBash({ info, builtin }: SessionTool): boolean {
+function isBuiltInBash({ info, builtin }: SessionTool): boolean {
   return builtin && info.name === "bash";
 }
 
@@ -87,13 +85,13 @@ export class Pipeline {
       !tool.added &&
       caller.cwd === sessionCwd &&
       !spelledForSession(name, args, caller, sessionCwd) &&
-      !(isPisBash(tool) && mayStartJob(args));
+      !(isBuiltInBash(tool) && mayStartJob(args));
     return ctx && isPlain ? this.#nested(ctx, tool, given, caller) : this.#direct(tool, agentTool, args, caller);
   }
 
   async #nested(ctx: ExtensionToolContext, tool: SessionTool, args: unknown, caller: Caller): Promise<ToolOutcome> {
-    const { dialogs, nesting } = this.#setup;
-    const { result, isError, durationMs } = await dialogs.during(caller, () =>
+    const { session, nesting } = this.#setup;
+    const { result, isError, durationMs } = await session.dialogs.during(caller, () =>
       ctx.executeTool(tool.info.name, args, { signal: caller.signal }),
     );
     const content = result.content ?? [];
@@ -106,17 +104,17 @@ export class Pipeline {
   }
 
   async #direct(tool: SessionTool, agentTool: AgentTool, args: Args, caller: Caller): Promise<ToolOutcome> {
-    const { guards, hooks, dialogs, sessionCwd } = this.#setup;
+    const { session, guards, sessionCwd } = this.#setup;
     const { signal, cwd } = caller;
     const call = guards.newCall(agentTool.name, args);
     const refusal = await guards.before(call, caller);
     if (refusal !== undefined) return { ...failedCall(refusal), denied: true };
 
     const placed = placeCall(agentTool.name, call.input, caller, !tool.builtin && cwd !== sessionCwd);
-    const marked = isPisBash(tool) ? withJobsMarked(placed, caller) : placed;
-    const ctx = withFields(release.toolContext(hooks.runner, call.toolCallId, signal), { cwd, signal });
+    const marked = isBuiltInBash(tool) ? withJobsMarked(placed, caller) : placed;
+    const ctx = withFields(release.toolContext(session.hooks.runner, call.toolCallId, signal), { cwd, signal });
     const execute = (): Promise<AgentToolResult<unknown>> =>
-      dialogs.during(caller, async () =>
+      session.dialogs.during(caller, async () =>
         Reflect.apply(agentTool.execute, agentTool, [call.toolCallId, marked, signal, undefined, ctx]),
       );
     const result: Partial<AgentToolResult<unknown>> = await (agentTool.executionMode === "sequential"
@@ -143,6 +141,6 @@ export class Pipeline {
   }
 
   #addUsage({ info }: SessionTool, { usage }: Partial<AgentToolResult<unknown>>): void {
-    if (usage) release.addUsage(this.#setup.pi, { provider: "tool", model: info.name, usage });
+    if (usage) release.addUsage(this.#setup.session.pi, { provider: "tool", model: info.name, usage });
   }
 }

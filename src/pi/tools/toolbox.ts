@@ -28,7 +28,6 @@ import { checkArguments, Pipeline } from "./pipeline.ts";
 /** The model's call of our tool, inside which a run works. */
 export interface ParentCall {
   id: string;
-  ctx: ExtensionContext;
   /** False once the call has returned. */
   open: boolean;
 }
@@ -51,15 +50,14 @@ export class PiToolbox implements Toolbox {
   readonly #pipeline: Pipeline;
 
   constructor(session: PiSession, ctx: ExtensionContext, settings: SettingsManager, parent?: ParentCall) {
-    const { pi, hooks, dialogs } = session;
     this.#session = session;
     this.#ctx = ctx;
     this.#cwd = ctx.cwd;
-    this.#inventory = new Inventory(pi, hooks, settings);
-    this.#guards = new Guards(hooks, dialogs, ctx.cwd, parent?.id);
+    this.#inventory = new Inventory(session, settings);
+    this.#guards = new Guards(session, ctx.cwd, parent?.id);
     const nesting = (): ExtensionToolContext | undefined =>
-      parent?.open && "executeTool" in parent.ctx ? (parent.ctx as ExtensionToolContext) : undefined;
-    this.#pipeline = new Pipeline({ pi, hooks, dialogs, guards: this.#guards, sessionCwd: ctx.cwd, nesting });
+      parent?.open && "executeTool" in ctx ? (ctx as ExtensionToolContext) : undefined;
+    this.#pipeline = new Pipeline({ session, guards: this.#guards, sessionCwd: ctx.cwd, nesting });
   }
 
   tools(): Tool[] {

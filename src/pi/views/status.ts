@@ -37,6 +37,11 @@ export function hasFailures({ counts, failedStages, failedCalls = 0, deniedCalls
   return counts.failed + failedStages + failedCalls + deniedCalls > 0;
 }
 
+/** The call has returned, and its run goes on in the background. */
+export function wentToBackground({ background, status }: ToolDetails): boolean {
+  return background === true && (status === "running" || status === "queued");
+}
+
 type Part = [ThemeColor, string];
 
 /** What became of the snippet itself. A clean ending needs no words. */
@@ -52,7 +57,7 @@ function stateOf(details: ToolDetails): Part | undefined {
 function partsOf(details: ToolDetails): (Part | undefined)[] {
   const { status, counts, usage, failedStages, deniedCalls, durationMs, runId } = details;
   // A tool call that has returned is not drawn again, so its figures would only go stale.
-  if (details.background && (status === "running" || status === "queued"))
+  if (wentToBackground(details))
     return [
       ["accent", `↗ went to the background as run ${flat(runId)}`],
       ["dim", `${FLEET_SHORTCUT} fleet`],

@@ -3,10 +3,8 @@ import type { Component } from "@mariozechner/pi-tui";
 import { parseStart, saysNotOk } from "../../fleet/values.ts";
 import type { ToolParams } from "../description.ts";
 import { code, component, expandHint, flat, folded, prose, section, writing } from "./lines.ts";
-import { hasFailures, logLines, statusLines, type ToolDetails } from "./status.ts";
+import { hasFailures, logLines, statusLines, type ToolDetails, wentToBackground } from "./status.ts";
 import { jsonLines } from "./value.ts";
-
-export type { ToolDetails };
 
 const CODE_LINES = 6;
 const RESULT_LINES = 10;
@@ -111,8 +109,7 @@ export function drawResult(
   const stored = ours(result.details);
   const { output, closing } = splitClosing(result.content.flatMap((block) => block.text ?? []).join("\n"));
   // What a run says as it goes to the background is for the model. The status line tells the user.
-  const hasLeft = stored?.background && (stored.status === "running" || stored.status === "queued");
-  const pieces = output === "" || hasLeft ? [] : piecesOf(output);
+  const pieces = output === "" || (stored && wentToBackground(stored)) ? [] : piecesOf(output);
   // Older results do not have the field.
   const details = stored && {
     ...stored,
