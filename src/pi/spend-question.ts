@@ -1,5 +1,6 @@
 import { type ExtensionContext, ExtensionSelectorComponent } from "@mariozechner/pi-coding-agent";
 import type { Component } from "@mariozechner/pi-tui";
+import { follow } from "../base/abort.ts";
 import { amountText, readAmount } from "../budget/amounts.ts";
 import type { SpendAnswer, SpendQuestion } from "../ports.ts";
 import type { PiSession } from "./pi-session.ts";
@@ -80,9 +81,16 @@ export async function askToSpend(
 ): Promise<SpendAnswer> {
   if (!ctx.hasUI) return undefined;
   return session.dialogs.screen.run(signal, async () => {
-    const over =
-      release.modeOf(ctx) === "tui" ? signal : AbortSignal.any([signal, AbortSignal.timeout(PROGRAM_PATIENCE_MS)]);
-    const answer = await choose(ctx, question, over);
-    return over.aborted ? undefined : answer;
+    // Node 20 may collect an `AbortSignal.timeout` that only `AbortSignal.any` holds, and then it never fires.
+    const over = follow(signal);
+    const timer =
+      release.modeOf(ctx) === "tui" ? undefined : setTimeout(() => over.controller.abort(), PROGRAM_PATIENCE_MS);
+    try {
+      const answer = await choose(ctx, question, over.controller.signal);
+      return over.controller.signal.aborted ? undefined : answer;
+    } finally {
+      clearTimeout(timer);
+      over.release();
+    }
   });
 }

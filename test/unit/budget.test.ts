@@ -1,8 +1,9 @@
-import { afterEach, expect, test, vi } from "vitest";
+import { afterEach, expect, onTestFinished, test, vi } from "vitest";
+import { Slots } from "../../src/base/slots.ts";
 import { readAmount } from "../../src/budget/amounts.ts";
 import { Budgets } from "../../src/budget/budgets.ts";
 import { configSchema } from "../../src/config/settings.ts";
-import { liveSelector } from "../../src/pi/spend-question.ts";
+import { askToSpend, liveSelector } from "../../src/pi/spend-question.ts";
 import { noUsage } from "../../src/snippet-api/usage.ts";
 import { RunState } from "../../src/state/run-state.ts";
 import { drawn, useTheme } from "../support/drawing.ts";
@@ -180,6 +181,22 @@ test("a model without prices asks at five million tokens, also under maxCostUsd"
   expect(questions[0].text).toMatch(/^[^$]*cost unknown[^$]*$/);
   questions[0].answer(undefined);
   expect(await waiting).toContain("maxTokens");
+});
+
+test("a program that leaves the question unanswered for five minutes counts as nobody", async () => {
+  vi.useFakeTimers();
+  onTestFinished(() => vi.useRealTimers());
+  const select = (_title, _labels, { signal }) => new Promise((done) => signal.addEventListener("abort", () => done()));
+  const ctx = { hasUI: true, mode: "rpc", ui: { select } };
+  const question = { text: "Go on?", unit: "usd", spent: 5, offers: [10] };
+  const answers = [];
+  askToSpend({ dialogs: { screen: new Slots(1) } }, ctx, question, new AbortController().signal).then((answer) =>
+    answers.push(answer),
+  );
+  await vi.advanceTimersByTimeAsync(299_000);
+  expect(answers).toEqual([]);
+  await vi.advanceTimersByTimeAsync(1000);
+  expect(answers).toEqual([undefined]);
 });
 
 test("amounts are read as people type them, and never guessed", () => {
