@@ -105,12 +105,10 @@ export class Budget {
     const limit = (name: string, value: string | number, where = CONFIG_FILE): string =>
       `${who} reached the ${name} limit (${value}). ${advise(`raise it in ${where}`)}`;
 
-    if (maxCostUsd !== undefined && usage.cost >= maxCostUsd)
-      return limit(
-        "maxCostUsd",
-        formatCost(maxCostUsd),
-        costFromEnvironment() === undefined ? undefined : COST_VARIABLE,
-      );
+    if (maxCostUsd !== undefined && usage.cost >= maxCostUsd) {
+      const setIn = costFromEnvironment() === undefined ? CONFIG_FILE : COST_VARIABLE;
+      return limit("maxCostUsd", formatCost(maxCostUsd), setIn);
+    }
     if (maxTokens !== undefined && usage.totalTokens >= maxTokens) return limit("maxTokens", maxTokens);
     if (launching && spawns >= maxSpawns) return limit("maxSpawns", maxSpawns);
     if (stopped) {

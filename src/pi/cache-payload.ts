@@ -142,6 +142,7 @@ export function withMarks(original: Json, marking: Marking, plan: CacheMarks): J
     blocks.splice(blocks.indexOf(block) + 1, 0, next);
   };
 
+  /** For each slot that has been cut: its whole text, and how much of that is in pieces already. */
   const wholeTexts = new Map<Slot, { text: string; done: number }>();
   for (const [cut, slot] of plan.cuts.map((each) => [each, slotAt(each)] as const)) {
     if (!slot || !cut.inside) continue;

@@ -24,6 +24,16 @@ const COMMANDS: Record<Command, string> = {
 };
 const COMMAND_LINE = new RegExp(`^/(${Object.keys(COMMANDS).join("|")})(?:\\s+([^]*))?$`);
 
+interface OpenSession {
+  ctx: ExtensionContext;
+  trustAsked: boolean;
+  /** The timer that removes old records. */
+  tidying: NodeJS.Timeout;
+  runtime?: Promise<Runtime>;
+  /** The same runtime, for handlers that must not wait for it. */
+  loaded?: Runtime;
+}
+
 /** Registering a tool makes Pi activate all that `--tools` names, even those that an extension has switched off. */
 function registerKeepingActive(pi: ExtensionAPI, tool: ToolDefinition): void {
   const allowed = new Set([...pi.getActiveTools(), tool.name]);
@@ -33,15 +43,7 @@ function registerKeepingActive(pi: ExtensionAPI, tool: ToolDefinition): void {
 }
 
 export function register(pi: ExtensionAPI): void {
-  let session:
-    | {
-        ctx: ExtensionContext;
-        trustAsked: boolean;
-        tidying: NodeJS.Timeout;
-        runtime?: Promise<Runtime>;
-        loaded?: Runtime;
-      }
-    | undefined;
+  let session: OpenSession | undefined;
 
   const runtime = (): Promise<Runtime> => {
     const current = session;
@@ -96,8 +98,8 @@ export function register(pi: ExtensionAPI): void {
   // Pi puts piped text before the message, which is then no command to it and would go to the model.
   pi.on("input", async ({ text }, ctx) => {
     const typed = ctx.hasUI ? undefined : process.argv.find((word) => COMMAND_LINE.test(word) && text.endsWith(word));
-    const [, name, line = ""] = COMMAND_LINE.exec(typed ?? "") ?? [];
     if (!typed) return { action: "continue" };
+    const [, name, line = ""] = COMMAND_LINE.exec(typed) ?? [];
     await (await runtime()).command(name as Command, line, ctx, text.slice(0, -typed.length));
     return { action: "handled" };
   });

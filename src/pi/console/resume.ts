@@ -27,13 +27,10 @@ export async function resumeRun(
   const { id, entry, file } = run;
   if (entry !== "tool" && file && isProjectFile(session, ctx, file) && !projectTrust(session, ctx))
     throw new Error(untrustedNote(ctx, basename(file)));
-  if (run.effects)
-    await say(
-      session.pi,
-      ctx,
-      `Resuming runs the snippet again, and so repeats its own calls of ${run.effects.join(", ")}.`,
-      "warning",
-    );
+  if (run.effects) {
+    const warning = `Resuming runs the snippet again, and so repeats its own calls of ${run.effects.join(", ")}.`;
+    await say(session.pi, ctx, warning, "warning");
+  }
   if (entry !== "tool")
     return runInConsole(session, ctx, {
       ...readAgain(run),

@@ -27,15 +27,9 @@ function mount(session: PiSession, ctx: ExtensionContext): PiSession["widget"] {
   });
   // This listener comes before dialogs and overlays, whose Esc is their own.
   const stopListening = ctx.ui.onTerminalInput((data) => {
+    const isOurEsc = matchesKey(data, "escape") && !isKeyRelease(data) && screen && editorWithKeyboard(screen);
     const running = [...session.consoleRuns.keys()].filter(({ signal }) => !signal.aborted);
-    if (
-      !matchesKey(data, "escape") ||
-      isKeyRelease(data) ||
-      running.length === 0 ||
-      !screen ||
-      !editorWithKeyboard(screen)
-    )
-      return undefined;
+    if (!isOurEsc || running.length === 0) return undefined;
     for (const controller of running) controller.abort();
     if (ctx.isIdle()) session.background.tellWhatGoesOn();
     // Esc means "stop spending", so a model at work gets it too.

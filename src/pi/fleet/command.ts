@@ -95,12 +95,8 @@ export async function fleetCommand(session: PiSession, ctx: ExtensionContext, li
   }
   if (!target) await fleet.scan(scope);
   const rows = rowsOf(target ? [target.run] : fleet.list(scope), "", () => true);
-  const table =
-    rows.length > 0
-      ? plainTable(rows, scope === "all")
-      : scope === "all"
-        ? "No runs."
-        : "No runs in this session. /fleet all shows the others.";
+  const none = scope === "all" ? "No runs." : "No runs in this session. /fleet all shows the others.";
+  const table = rows.length > 0 ? plainTable(rows, scope === "all") : none;
   const damaged = fleet.damaged.size > 0 ? [`${plural(fleet.damaged.size, "damaged record")} skipped.`] : [];
   await say(pi, ctx, [table, ...damaged, ...fleet.problems].join("\n"));
 }

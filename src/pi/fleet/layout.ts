@@ -50,13 +50,8 @@ export function layOut(rows: Row[], width: number, allRuns: boolean): Layout {
 
   const label = widest(rows, (row) => (row.child ? indentOf(row) + visibleWidth(row.child.label) : 0));
   const doing = children.some((child) => child.status === "queued" || activityOf(child, now) !== "") ? DOING_WIDTH : 0;
-  const project =
-    allRuns && width >= 60
-      ? Math.min(
-          Math.floor(width / 6),
-          widest(runs, (run) => Math.max(7, visibleWidth(projectOf(run)))),
-        )
-      : 0;
+  const longestProject = widest(runs, (run) => Math.max(7, visibleWidth(projectOf(run))));
+  const project = allRuns && width >= 60 ? Math.min(Math.floor(width / 6), longestProject) : 0;
   const needed = Math.max(
     Math.min(label, LABEL_WIDTH) + doing + 1,
     LABEL_WIDTH + (project && project + DATE_WIDTH + 10),

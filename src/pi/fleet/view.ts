@@ -34,14 +34,16 @@ export class FleetView implements Component, Screen {
   focused = false;
   readonly #setup: ViewSetup;
   readonly #filter = new Input();
-  readonly #folds = new Map<string, boolean>();
-  /** `top` is infinite while a page follows its end. */
-  readonly #pages: { page: Page; top: number; last: number }[] = [];
+  /** Whether each run is unfolded, by its id. */
+  readonly #unfolded = new Map<string, boolean>();
+  /** The open pages, of which the last is shown. `top` is a page's first line in view, and infinite while it follows its end. */
+  readonly #pages: { page: Page; top: number; maxTop: number }[] = [];
   readonly #timer: NodeJS.Timeout;
   #scope: FleetScope | FleetRun;
   #rows: Row[] = [];
   #selected = { key: "", index: 0 };
   #top = 0;
+  /** How many lines the last frame had between its head and its footer. */
   #room = 1;
   #message = "";
   #question: { prompt: string; input: Input; answered(text: string): string } | undefined;
@@ -66,7 +68,7 @@ export class FleetView implements Component, Screen {
 
   open(page: Page): void {
     const follows = page.kind === "child" && currentChild(page.row)?.status === "running";
-    this.#pages.push({ page, top: follows ? Number.POSITIVE_INFINITY : 0, last: 0 });
+    this.#pages.push({ page, top: follows ? Number.POSITIVE_INFINITY : 0, maxTop: 0 });
     this.#tick();
   }
 
@@ -107,29 +109,29 @@ export class FleetView implements Component, Screen {
 
   render(width: number): string[] {
     const { theme, height, fleet } = this.#setup;
-    const top = this.#pages.at(-1);
-    if (!top) this.#rebuild();
+    const shown = this.#pages.at(-1);
+    if (!shown) this.#rebuild();
     const footer = this.#footer(width);
     const scope =
       typeof this.#scope === "string" ? { session: "this session", all: "all runs" }[this.#scope] : "one run";
     const filter = this.#filter.getValue();
-    const table = top ? undefined : new Table(layOut(this.#rows, width, this.#scope === "all"), theme);
+    const table = shown ? undefined : new Table(layOut(this.#rows, width, this.#scope === "all"), theme);
     const remarks = [
       scope,
       filter && `filter: ${filter}`,
       fleet.damaged.size > 0 && `${plural(fleet.damaged.size, "damaged record")} skipped`,
       ...(table?.layout.remarks ?? []),
     ];
-    const about = top ? fitLabel(top.page.title, width - 6) : flat(remarks.filter(Boolean).join(" · "));
+    const about = shown ? fitLabel(shown.page.title, width - 6) : flat(remarks.filter(Boolean).join(" · "));
     const title = `${theme.fg("accent", theme.bold("Fleet"))} ${theme.fg("muted", about)}`;
     const head = [title, theme.fg("border", "─".repeat(width)), ...(table ? [table.header()] : [])];
     this.#room = Math.max(1, height() - head.length - footer.length);
 
     let body: Line[] = [];
-    if (top) {
-      const lines = top.page.lines(width, theme);
-      top.last = Math.max(0, lines.length - this.#room);
-      body = lines.slice(Math.min(top.top, top.last)).slice(0, this.#room);
+    if (shown) {
+      const lines = shown.page.lines(width, theme);
+      shown.maxTop = Math.max(0, lines.length - this.#room);
+      body = lines.slice(Math.min(shown.top, shown.maxTop)).slice(0, this.#room);
     } else if (table) body = this.#listLines(table, width);
     const blank: string[] = Array(Math.max(0, this.#room - body.length)).fill("");
     return [...head, ...body, ...blank, ...footer].map((line) => {
@@ -169,8 +171,9 @@ export class FleetView implements Component, Screen {
 
   readonly #isOpen = ({ record }: FleetRun): boolean => {
     // Remembered, so that a run does not fold up under the cursor when it ends.
-    if (this.#scope === "all" && !isSettled(record) && !this.#folds.has(record.id)) this.#folds.set(record.id, true);
-    return this.#folds.get(record.id) ?? this.#scope !== "all";
+    if (this.#scope === "all" && !isSettled(record) && !this.#unfolded.has(record.id))
+      this.#unfolded.set(record.id, true);
+    return this.#unfolded.get(record.id) ?? this.#scope !== "all";
   };
 
   /** The selection follows its row, wherever that moves. */
@@ -257,14 +260,14 @@ export class FleetView implements Component, Screen {
     const far = Number.MAX_SAFE_INTEGER;
     const steps = { up: -1, down: 1, pageUp: -this.#room, pageDown: this.#room, home: -far, end: far };
     const step = Object.entries(steps).find(([key]) => is(key as KeyId))?.[1];
-    const top = this.#pages.at(-1);
+    const shown = this.#pages.at(-1);
     const row = this.#row();
     if (is("ctrl+c")) this.#setup.close();
-    else if (top) {
-      const wanted = Math.min(top.top, top.last) + (step ?? 0);
-      if (step) top.top = wanted >= top.last && step > 0 ? Number.POSITIVE_INFINITY : Math.max(0, wanted);
+    else if (shown) {
+      const wanted = Math.min(shown.top, shown.maxTop) + (step ?? 0);
+      if (step) shown.top = wanted >= shown.maxTop && step > 0 ? Number.POSITIVE_INFINITY : Math.max(0, wanted);
       else if (is("escape")) this.#pages.pop();
-      else if (is("enter")) top.page.whole = !top.page.whole;
+      else if (is("enter")) shown.page.whole = !shown.page.whole;
     } else if (step) this.#select(this.#selected.index + step);
     else if (is("escape") && this.#filter.getValue() === "") this.#setup.close();
     else if (is("escape")) this.#filter.setValue("");
@@ -274,7 +277,7 @@ export class FleetView implements Component, Screen {
       this.#tick();
     } else if (is("enter")) row && this.#enter(row);
     else if (is("left") || is("right")) {
-      if (row) this.#folds.set(row.run.record.id, is("right"));
+      if (row) this.#unfolded.set(row.run.record.id, is("right"));
       if (row && is("left")) this.#selected.key = row.run.record.id;
     } else this.#filter.handleInput(data);
   }

@@ -1,6 +1,6 @@
 import { getMarkdownTheme, highlightCode, keyHint, type Theme, type ThemeColor } from "@mariozechner/pi-coding-agent";
 import { type Component, Markdown, truncateToWidth, visibleWidth, wrapTextWithAnsi } from "@mariozechner/pi-tui";
-import { clipMiddle, inert } from "../../base/text.ts";
+import { clipMiddle, inert, plural } from "../../base/text.ts";
 import { isMarkdown } from "./is-markdown.ts";
 
 /** More than this is read with a pager, not in a transcript. */
@@ -78,7 +78,6 @@ export function folded(
   const start = lines.slice(0, most).join("\n");
   const drawn = draw(start.slice(0, most * 400));
   if (lines.length <= most && drawn.length <= most && start.length <= most * 400) return drawn;
-  const more =
-    lines.length > most ? `${lines.length - most} more ${lines.length === most + 1 ? "line" : "lines"}` : "more";
+  const more = lines.length > most ? plural(lines.length - most, "more line") : "more";
   return [...drawn.slice(0, most), expandHint(more, theme)];
 }

@@ -75,8 +75,8 @@ function* fieldLines(fields: object, width: number, theme: Theme): Generator<str
 
 /** Lines are made as they are taken, so a large value costs only what is shown of it. */
 function valueLines(value: unknown, width: number, theme: Theme): Iterable<string> {
-  const text = typeof value === "string" ? value.trimEnd() || '""' : inlineText(value);
-  if (typeof value === "string") return writing(value, width, theme, "toolOutput")(text ?? "");
+  if (typeof value === "string") return writing(value, width, theme, "toolOutput")(value.trimEnd() || '""');
+  const text = inlineText(value);
   if (text !== undefined || width < MIN_WIDTH) return prose(text ?? JSON.stringify(value), width, theme, "toolOutput");
   return Array.isArray(value) ? listLines(value, width, theme) : fieldLines(value as object, width, theme);
 }
