@@ -4,7 +4,7 @@ import { readUtf8, writeWhole } from "../base/files.ts";
 import { obstacleTo, statOf } from "./disk.ts";
 import { line, MAY_SAY_NO, type Part, partOf } from "./git.ts";
 import type { Rules } from "./ignore-rules.ts";
-import { readSettings } from "./programs.ts";
+import type { Settings } from "./programs.ts";
 import { makeRepository, objectsOf, quoted, rawGit, stage, stageEntries, writeTree } from "./raw-repository.ts";
 
 /**
@@ -14,28 +14,29 @@ import { makeRepository, objectsOf, quoted, rawGit, stage, stageEntries, writeTr
  */
 export async function makeChildRepositories(
   root: string,
-  parts: Part[],
+  parts: (Part & { settings: Settings })[],
   rules: Rules[],
   files: string[],
   dependencies: string[],
 ): Promise<void> {
   const commits = new Map<string, string>();
   for (const part of parts.toReversed()) {
-    const { at, repository, listing } = part;
+    const { at, repository, listing, settings } = part;
     const own = (paths: string[]): string[] =>
       paths.filter((path) => partOf(parts, path) === part).map((path) => path.slice(at.length));
-    const [settings, refs, branch] = await Promise.all([
-      readSettings(repository),
-      repository.run(["for-each-ref", "--format=%(objectname) %(refname)", "refs/heads", "refs/remotes", "refs/tags"]),
-      repository.run(["symbolic-ref", "--quiet", "HEAD"], MAY_SAY_NO).then(line),
-    ]);
+    const format = "--format=%(HEAD)%(objectname) %(refname)";
+    const refs = await repository.run(["for-each-ref", format, "refs/heads", "refs/remotes", "refs/tags"]);
+    // A branch that has no commit yet is not in the list.
+    const branch =
+      /(?:^|\n)\*\w+ ([^\n]+)/.exec(String(refs))?.[1] ??
+      line(await repository.run(["symbolic-ref", "--quiet", "HEAD"], MAY_SAY_NO));
     const gitDir = join(root, at, ".git");
     const name = quoted(settings.get("user.name") || "codemode");
     const email = quoted(settings.get("user.email") || "codemode@localhost");
     const more = `[user]\nname = ${name}\nemail = ${email}\n[commit]\ngpgSign = false`;
     mkdirSync(join(root, at), { recursive: true });
     makeRepository(gitDir, repository.objectFormat, [objectsOf(repository)], more);
-    writeWhole(join(gitDir, "packed-refs"), refs);
+    writeWhole(join(gitDir, "packed-refs"), Buffer.from(refs.toString("latin1").replace(/^[* ]/gm, ""), "latin1"));
     const lent = own(dependencies).map((path) => `/${path.replace(/[\\*?[ ]/g, "\\$&")}\n`);
     writeWhole(join(gitDir, "info/exclude"), partOf(rules, at)?.excludes + lent.join(""));
     const shallow = readUtf8(join(repository.commonDir, "shallow"));
@@ -47,7 +48,7 @@ export async function makeChildRepositories(
       .filter(([path]) => !obstacleTo(repository.root, path) && statOf(join(repository.root, path))?.isDirectory())
       .map(([path, id]) => ({ path, mode: "160000", id: commits.get(`${at}${path}/`) ?? id }));
     for (const { path } of submodules) mkdirSync(join(root, at, path), { recursive: true });
-    if (submodules.length > 0) await stageEntries(run, submodules);
+    await stageEntries(run, submodules);
     const parent = repository.head ? ["-p", repository.head] : [];
     const message = "The project as it was when this copy was made";
     const commit = line(await run(["commit-tree", "-m", message, ...parent, await writeTree(run)]));

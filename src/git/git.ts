@@ -181,10 +181,10 @@ export interface Part {
 }
 
 /** The repository and its checked-out submodules, each before those inside it. */
-export async function listParts(repository: Repository, at = ""): Promise<Part[]> {
+export async function listParts(repository: Repository, at = ""): Promise<[Part, ...Part[]]> {
   const listing = await listRepository(repository);
   const files = await filesOnDisk(repository.root, [...listing.tracked, ...listing.untracked]);
-  const parts = [{ at, repository, listing, files: files.map((path) => at + path) }];
+  const parts: [Part, ...Part[]] = [{ at, repository, listing, files: files.map((path) => at + path) }];
   for (const path of listing.submodules.keys()) {
     const root = join(repository.root, path);
     const inner = existsSync(join(root, ".git")) ? await findRepository(root) : undefined;

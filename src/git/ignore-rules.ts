@@ -5,6 +5,7 @@ import { join, posix, resolve } from "node:path";
 import { makeFolder, readUtf8, writeWhole } from "../base/files.ts";
 import { statOf } from "./disk.ts";
 import { joinNames, line, MAY_SAY_NO, type Part, partOf, splitNames } from "./git.ts";
+import type { Settings } from "./programs.ts";
 import { rawGit } from "./raw-repository.ts";
 
 /** The rules of the repository, or of one submodule. */
@@ -23,9 +24,11 @@ export async function listIgnored({ at, repository }: Pick<Part, "at" | "reposit
   return names.map((name) => at + name.replace(/\/$/, ""));
 }
 
-export async function saveRules({ at, repository, files }: Part, ignored: string[], folder: string): Promise<Rules> {
+export async function saveRules(part: Part, settings: Settings, ignored: string[], folder: string): Promise<Rules> {
+  const { at, repository, files } = part;
+  // Only git knows all the ways to spell a path or a truth value.
   const setting = async (type: string, key: string): Promise<string> =>
-    line(await repository.run(["config", `--type=${type}`, "--get", key], MAY_SAY_NO));
+    settings.has(key) ? line(await repository.run(["config", `--type=${type}`, "--get", key], MAY_SAY_NO)) : "";
   makeFolder(folder);
   // A .gitignore can ignore itself, and its whole folder with it.
   for (const path of [...files, ...ignored, ...ignored.map((name) => `${name}/.gitignore`)]) {
@@ -35,11 +38,11 @@ export async function saveRules({ at, repository, files }: Part, ignored: string
   }
   const usual = join(process.env.XDG_CONFIG_HOME || join(homedir(), ".config"), "git/ignore");
   const sources = [
-    resolve(repository.root, (await setting("path", "core.excludesFile")) || usual),
+    resolve(repository.root, (await setting("path", "core.excludesfile")) || usual),
     join(repository.commonDir, "info/exclude"),
   ];
   const excludes = sources.map((path) => `${readUtf8(path) ?? ""}\n`).join("");
-  return { at, folder, excludes, ignoreCase: (await setting("bool", "core.ignoreCase")) === "true" };
+  return { at, folder, excludes, ignoreCase: (await setting("bool", "core.ignorecase")) === "true" };
 }
 
 /** Those of `paths` that the user's rules ignore, or the child's own .gitignore files do. */

@@ -6,6 +6,7 @@ import { findRepository, type Git, git, line, listRepository } from "./git.ts";
 import { listIgnored } from "./ignore-rules.ts";
 import { keepFiles } from "./kept.ts";
 import { writeDiff } from "./patch.ts";
+import { readSettings } from "./programs.ts";
 import { listPairs, pathOf } from "./raw-repository.ts";
 import type { Changes } from "./save-changes.ts";
 import { withScratchIndex } from "./scratch-index.ts";
@@ -35,9 +36,10 @@ export async function saveLinkedWorktree(root: string, marker: LinkedWorktree, p
   // A package that the child began with `git init` is files like any others.
   for (; listing.nested.length > 0; listing = await listRepository(repository))
     for (const folder of listing.nested) await removeAll(join(root, folder, ".git"));
-  const changedFiles = await withScratchIndex(repository, listing, marker.trusted === true, async (run) => {
+  const programs = { trusted: marker.trusted === true, settings: await readSettings(repository) };
+  const changedFiles = await withScratchIndex(repository, listing, programs, async (run) => {
     const pairs = await listPairs(run, marker.base, []);
-    if (pairs.length > 0) await writeDiff(run, marker.base, patchPath);
+    if (pairs.length > 0) await writeDiff(run, ["diff-index", "--cached", marker.base], patchPath);
     return pairs.map(pathOf);
   });
   const others = new Set<string>();

@@ -6,10 +6,11 @@ import { join } from "node:path";
 import { makeFolder, readJson, sha256, writeWhole } from "../base/files.ts";
 import { readVersion, removeAll, type Version } from "./disk.ts";
 import { findRepository, type Git, joinNames, line, listRepository, type Repository } from "./git.ts";
-import { type MayRunPrograms, programSettings, trustPrograms } from "./programs.ts";
+import { type MayRunPrograms, programSettings, readSettings, trustPrograms } from "./programs.ts";
 import {
   checkOut,
   type Entry,
+  emptyTree,
   listPairs,
   type Pair,
   pathOf,
@@ -57,18 +58,24 @@ function sideOf(pairs: Pair[], side: keyof Pair): Entry[] {
   return pairs.flatMap((pair) => pair[side] ?? []);
 }
 
-/** Writes how the index differs from `base`. */
-export async function writeDiff(run: Git, base: string, patchPath: string): Promise<void> {
+/** Writes the output of the diff command `args` as a patch. */
+export async function writeDiff(run: Git, args: string[], patchPath: string): Promise<void> {
   const draft = patchPath + DRAFT;
   writeWhole(draft, "");
-  await run(["diff-index", "--cached", "--patch", "--binary", "--full-index", `--output=${draft}`, base, "--"]);
+  await run([...args, "--patch", "--binary", "--full-index", `--output=${draft}`, "--"]);
   await chmod(draft, 0o600);
   await rename(draft, patchPath);
 }
 
-/** `git apply` runs a file's filters around the change, so the patch has to hold what those filters store. */
-async function asGitStores(origin: Repository, trusted: boolean, gitDir: string, entries: Entry[], folder: string) {
-  const input = joinNames(entries.filter(({ mode }) => mode !== "120000").map(({ path }) => path));
+/** An entry of the index that holds both sides of a patch, each in a folder. `name` is its path in the project. */
+type SideEntry = Entry & { name: string };
+
+/**
+ * `git apply` runs a file's filters around the change, so the patch has to hold what those filters store.
+ * Resolves to the entries that have filters, with their new ids.
+ */
+async function asGitStores(origin: Repository, trusted: boolean, gitDir: string, entries: SideEntry[], folder: string) {
+  const input = joinNames([...new Set(entries.map(({ name }) => name))]);
   const answer = await origin.run(["check-attr", "-z", "--stdin", "filter", "ident", "working-tree-encoding"], {
     input,
   });
@@ -78,33 +85,43 @@ async function asGitStores(origin: Repository, trusted: boolean, gitDir: string,
       .filter(([, , value = ""]) => !["unspecified", "unset", "lfs"].includes(value))
       .map(([, path]) => path),
   );
-  if (converted.size === 0) return entries;
-  const env = { ...(await programSettings(origin, trusted)), GIT_OBJECT_DIRECTORY: join(gitDir, "objects") };
+  const filtered = entries.filter(({ name, mode }) => converted.has(name) && mode !== "120000");
+  if (filtered.length === 0) return [];
+  const settings = await readSettings(origin);
+  const env = { ...programSettings({ trusted, settings }), GIT_OBJECT_DIRECTORY: join(gitDir, "objects") };
   const stored: Entry[] = [];
-  for (const entry of entries) {
-    const args = ["hash-object", "-w", `--path=${entry.path}`, "--", join(folder, entry.path)];
+  for (const entry of filtered) {
+    const args = ["hash-object", "-w", `--path=${entry.name}`, "--", join(folder, entry.path)];
     // What a filter turns down stays as it is. Merging does not depend on it.
-    const id = converted.has(entry.path) ? await origin.run(args, { env }).then(line, () => entry.id) : entry.id;
-    stored.push({ ...entry, id });
+    stored.push({ ...entry, id: await origin.run(args, { env }).then(line, () => entry.id) });
   }
   return stored;
 }
 
 /** Saves `pairs`, whose objects are in the raw repository `gitDir`, as a patch for the repository at `root`. */
-export async function savePatch(patchPath: string, gitDir: string, pairs: Pair[], root: string, trusted: boolean) {
+export async function savePatch(
+  patchPath: string,
+  gitDir: string,
+  objectFormat: string,
+  pairs: Pair[],
+  root: string,
+  trusted: boolean,
+) {
   const versions = patchPath + VERSIONS;
   const origin = await findRepository(root);
   await removeAll(versions);
   makeFolder(versions);
-  const saveSide = async (run: Git, side: keyof Pair): Promise<void> => {
-    const entries = sideOf(pairs, side);
+  const entries = SIDES.flatMap((side) =>
+    sideOf(pairs, side).map((entry) => ({ ...entry, name: entry.path, path: `${side}/${entry.path}` })),
+  );
+  await withIndex(gitDir, versions, async (run) => {
     await stageEntries(run, entries);
-    await checkOut(run, entries, join(versions, side));
-    const stored = origin ? await asGitStores(origin, trusted, gitDir, entries, join(versions, side)) : entries;
-    if (stored !== entries) await stageEntries(run, stored);
-  };
-  const base = await withIndex(gitDir, versions, (run) => saveSide(run, "before").then(() => writeTree(run)));
-  await withIndex(gitDir, versions, (run) => saveSide(run, "after").then(() => writeDiff(run, base, patchPath)));
+    await checkOut(run, entries, versions);
+    if (origin) await stageEntries(run, await asGitStores(origin, trusted, gitDir, entries, versions));
+    const both = await writeTree(run);
+    const trees = SIDES.map((side) => (pairs.some((pair) => pair[side]) ? `${both}:${side}` : emptyTree(objectFormat)));
+    await writeDiff(run, ["diff-tree", ...trees], patchPath);
+  });
   const list: VersionsList = { version: 2, patchSha256: sha256(readFileSync(patchPath)), files: pairs.map(pathOf) };
   writeWhole(join(versions, "files.json"), JSON.stringify(list));
 }
@@ -132,8 +149,8 @@ export function readStoredChanges(patchPath: string): FileChange[] | undefined {
 async function deriveChanges(patchPath: string, root: string, mayRun: MayRunPrograms): Promise<FileChange[]> {
   const repository = await findRepository(root);
   if (!repository) throw new Error(`${root} is no longer a git repository.`);
-  const trusted = await trustPrograms(repository, mayRun);
-  return withScratchIndex(repository, await listRepository(repository), trusted, async (today, folder) => {
+  const listing = await listRepository(repository);
+  return withScratchIndex(repository, listing, await trustPrograms(repository, mayRun), async (today, folder) => {
     const apply = ["apply", "--cached", "--whitespace=nowarn", "--no-ignore-whitespace"];
     const env = { GIT_INDEX_FILE: join(folder, "ancestor") };
     const ancestor: Git = (args, options) => today(args, { ...options, env });

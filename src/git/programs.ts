@@ -5,7 +5,15 @@ import { type Repository, splitNames } from "./git.ts";
 export type MayRunPrograms = () => Promise<boolean>;
 
 /** Keys are in lower case, apart from the middle of `section.Middle.name`. */
-export async function readSettings({ run }: Repository): Promise<Map<string, string>> {
+export type Settings = Map<string, string>;
+
+/** Whether git may run programs, and the settings that name them. */
+export interface Programs {
+  trusted: boolean;
+  settings: Settings;
+}
+
+export async function readSettings({ run }: Repository): Promise<Settings> {
   return new Map(
     splitNames(await run(["config", "--list", "-z"])).map((setting) => {
       const [key = "", ...value] = setting.split("\n");
@@ -15,7 +23,7 @@ export async function readSettings({ run }: Repository): Promise<Map<string, str
 }
 
 /** Git LFS as it installs itself does not count. */
-function filterNames(settings: Map<string, string>): string[] {
+function filterNames(settings: Settings): string[] {
   return [...settings].flatMap(([key, command]) => {
     const name = /^filter\.(.+)\.(?:clean|smudge|process)$/.exec(key)?.[1];
     return name === undefined || /^git-lfs [\w-]+( --skip)?( -- %f)?$/.test(command) ? [] : [name];
@@ -23,37 +31,41 @@ function filterNames(settings: Map<string, string>): string[] {
 }
 
 /**
- * Whether git may run filters. `hasOthers` says that the caller knows of more programs to ask about.
+ * Whether git may run filters. `hasOthers` tells whether the caller knows of more programs to ask about.
  * Throws if it may not and a file needs a filter, since diffs and patches would then be wrong.
  */
 export async function trustPrograms(
   repository: Repository,
   mayRun: MayRunPrograms,
-  hasOthers = false,
-): Promise<boolean> {
-  const hasFilters = filterNames(await readSettings(repository)).length > 0;
-  if ((hasFilters || hasOthers) && (await mayRun())) return true;
-  if (!hasFilters) return false;
+  hasOthers?: (settings: Settings) => boolean,
+): Promise<Programs> {
+  const settings = await readSettings(repository);
+  const hasFilters = filterNames(settings).length > 0;
+  if (!hasFilters && !hasOthers?.(settings)) return { trusted: false, settings };
+  if (await mayRun()) return { trusted: true, settings };
   const others = ["!filter", "-filter", "filter=lfs"].map((attribute) => `:(exclude,attr:${attribute})`);
-  const [needy] = splitNames(await repository.run(["ls-files", "-zco", "--exclude-standard", "--", ...others]));
+  const args = ["ls-files", "-zco", "--exclude-standard", "--", ...others];
+  const [needy] = hasFilters ? splitNames(await repository.run(args)) : [];
   if (needy)
     throw new Error(`${needy} needs a git filter, which is a program, and the model may not run programs here.`);
-  return false;
+  // The config may have been rewritten while the question was open.
+  return { trusted: false, settings: await readSettings(repository) };
 }
 
 /**
  * The environment that switches off filters, and the downloads of a partial clone, unless `trusted`.
+ * Use it at once, since it misses a filter that is added after `settings` were read.
  * The settings go in the environment, since `-c` cannot carry every name.
  */
-export async function programSettings(repository: Repository, trusted: boolean): Promise<Record<string, string>> {
+export function programSettings({ trusted, settings }: Programs): Record<string, string> {
   if (trusted) return {};
-  const keys = filterNames(await readSettings(repository)).flatMap((name) =>
+  const keys = filterNames(settings).flatMap((name) =>
     ["clean", "smudge", "process", "required"].map((key) => `filter.${name}.${key}`),
   );
   const given = Number(process.env.GIT_CONFIG_COUNT ?? 0);
-  const settings = keys.flatMap((key, index) => [
+  const variables = keys.flatMap((key, index) => [
     [`GIT_CONFIG_KEY_${given + index}`, key],
     [`GIT_CONFIG_VALUE_${given + index}`, ""],
   ]);
-  return { ...Object.fromEntries(settings), GIT_CONFIG_COUNT: `${given + keys.length}`, GIT_ALLOW_PROTOCOL: "none" };
+  return { ...Object.fromEntries(variables), GIT_CONFIG_COUNT: `${given + keys.length}`, GIT_ALLOW_PROTOCOL: "none" };
 }

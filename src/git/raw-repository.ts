@@ -1,5 +1,5 @@
 // Repositories of our own. They borrow the user's objects, and record files byte for byte as they are on disk.
-import { randomUUID } from "node:crypto";
+import { createHash, randomUUID } from "node:crypto";
 import { rm } from "node:fs/promises";
 import { devNull } from "node:os";
 import { join } from "node:path";
@@ -79,16 +79,21 @@ export async function withIndex<T>(
   }
 }
 
+/** Runs a command that reads `names` from its input, unless there are none. */
+async function feed(run: Git, args: string[], names: string[]): Promise<void> {
+  if (names.length > 0) await run(args, { input: joinNames(names) });
+}
+
 /** Takes `gone` out of the index, and puts `files` in as they are on disk. */
 export async function stage(run: Git, files: string[], gone: string[] = []): Promise<void> {
   const update = ["update-index", "-z", "--ignore-skip-worktree-entries"];
-  if (gone.length > 0) await run([...update, "--force-remove", "--stdin"], { input: joinNames(gone) });
-  await run([...update, "--add", "--remove", "--replace", "--stdin"], { input: joinNames(files) });
+  await feed(run, [...update, "--force-remove", "--stdin"], gone);
+  await feed(run, [...update, "--add", "--remove", "--replace", "--stdin"], files);
 }
 
-export async function stageEntries(run: Git, entries: Entry[]): Promise<void> {
-  const input = joinNames(entries.map(({ mode, id, path }) => `${mode} ${id}\t${path}`));
-  await run(["update-index", "-z", "--index-info"], { input });
+export function stageEntries(run: Git, entries: Entry[]): Promise<void> {
+  const lines = entries.map(({ mode, id, path }) => `${mode} ${id}\t${path}`);
+  return feed(run, ["update-index", "-z", "--index-info"], lines);
 }
 
 export async function listIndex(run: Git): Promise<Entry[]> {
@@ -108,6 +113,11 @@ export function record(gitDir: string, root: string, files: string[]): Promise<E
 
 export async function writeTree(run: Git): Promise<string> {
   return line(await run(["write-tree"]));
+}
+
+/** Every repository knows this tree without storing it. */
+export function emptyTree(objectFormat: string): string {
+  return createHash(objectFormat).update("tree 0\0").digest("hex");
 }
 
 export interface Pair {
@@ -135,7 +145,7 @@ export function pathOf({ before, after }: Pair): string {
 }
 
 /** Writes files of the index into `folder`. */
-export async function checkOut(run: Git, entries: Entry[], folder: string): Promise<void> {
-  const input = joinNames(entries.map(({ path }) => path));
-  await run(["checkout-index", "--force", `--prefix=${folder}/`, "-z", "--stdin"], { input });
+export function checkOut(run: Git, entries: Entry[], folder: string): Promise<void> {
+  const paths = entries.map(({ path }) => path);
+  return feed(run, ["checkout-index", "--force", `--prefix=${folder}/`, "-z", "--stdin"], paths);
 }

@@ -87,7 +87,7 @@ export async function saveChanges(
     .sort()
     .map((path): Pair => ({ before: before.get(path), after: after.get(path) }))
     .filter((pair) => pair.before?.id !== pair.after?.id || pair.before?.mode !== pair.after?.mode);
-  if (pairs.length > 0) await savePatch(patchPath, gitDir, pairs, repository, trusted);
+  if (pairs.length > 0) await savePatch(patchPath, gitDir, start.objectFormat, pairs, repository, trusted);
   // Besides the ignored files, these are the ones whose names git does not accept.
   const kept = await keepFiles(root, [...fresh.filter((path) => !after.has(path)), ...inClosed], patchPath);
   return { ...(pairs.length > 0 && { patchPath }), changedFiles: pairs.map(pathOf), ...kept };

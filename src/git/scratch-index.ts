@@ -2,7 +2,7 @@ import { copyFile, utimes } from "node:fs/promises";
 import { join } from "node:path";
 import { filesOnDisk, statOf, withFolder } from "./disk.ts";
 import type { Git, Listing, Repository } from "./git.ts";
-import { programSettings } from "./programs.ts";
+import { type Programs, programSettings } from "./programs.ts";
 import { borrow, objectsOf, stage } from "./raw-repository.ts";
 
 /** An index that is not there is an empty one. */
@@ -21,12 +21,12 @@ export async function copyIndex(from: string, to: string): Promise<void> {
 export function withScratchIndex<T>(
   repository: Repository,
   listing: Listing,
-  trusted: boolean,
+  programs: Programs,
   work: (run: Git, folder: string) => Promise<T>,
 ): Promise<T> {
   return withFolder(async (folder) => {
     const env = {
-      ...(await programSettings(repository, trusted)),
+      ...programSettings(programs),
       GIT_INDEX_FILE: join(folder, "index"),
       GIT_OBJECT_DIRECTORY: join(folder, "objects"),
     };

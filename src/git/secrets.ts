@@ -3,7 +3,7 @@ import { lstat, open, readlink, realpath, stat } from "node:fs/promises";
 import { basename, dirname, join, relative, resolve, sep } from "node:path";
 import { unlessMissing } from "../base/errors.ts";
 import { isInside } from "./disk.ts";
-import { findRepository, listParts } from "./git.ts";
+import { findRepository, listParts, type Part } from "./git.ts";
 
 export interface LeftOut {
   path: string;
@@ -47,14 +47,8 @@ async function follow(path: string, hops = 40): Promise<string> {
   return isLink ? follow(resolve(dirname(place), await readlink(place)), hops - 1) : place;
 }
 
-/**
- * Sorts out the files that must not reach a prompt unless the user named them. `paths` are absolute or from `cwd`,
- * and come back as they were given. Outside a repository, `cwd` is the project and every file is untracked.
- */
-export async function screenFiles(cwd: string, paths: string[]): Promise<{ kept: string[]; leftOut: LeftOut[] }> {
-  const repository = await findRepository(cwd);
-  const root = repository?.root ?? (await realpath(cwd));
-  const parts = repository ? await listParts(repository) : [];
+/** Tells why the file at an absolute path must not reach a prompt. Outside a repository there are no `parts`. */
+export function screenOf(root: string, parts: Part[]): (path: string) => Promise<string | undefined> {
   const tracked = new Set(parts.flatMap(({ at, listing }) => listing.tracked.map((path) => join(root, at, path))));
   const visible = new Set(parts.flatMap(({ files }) => files.map((path) => join(root, path))));
 
@@ -64,21 +58,32 @@ export async function screenFiles(cwd: string, paths: string[]): Promise<{ kept:
     const folder = await respell(dirname(path));
     return join(isInside(root, folder) ? folder : await follow(folder), basename(path));
   };
-  const whyNot = async (given: string): Promise<string | undefined> => {
-    const path = await respell(resolve(cwd, given));
+  return async (given) => {
+    const path = await respell(given);
     const target = await follow(path);
     if (target !== path) {
       if (!isInside(root, target)) return "it is a link to a file outside the project";
       const isFile = (await stat(target).catch(isUnreachable))?.isFile();
-      if (repository && isFile && !visible.has(target)) return "it is a link to an ignored file";
+      if (parts.length > 0 && isFile && !visible.has(target)) return "it is a link to an ignored file";
       if (!tracked.has(target) && (await looksSecret(root, target))) return "it is a link to what looks like a secret";
     }
     return !tracked.has(path) && (await looksSecret(root, path)) ? LOOKS_SECRET : undefined;
   };
+}
+
+/**
+ * Sorts out the files that must not reach a prompt unless the user named them. `paths` are absolute or from `cwd`,
+ * and come back as they were given. Outside a repository, `cwd` is the project and every file is untracked.
+ */
+export async function screenFiles(cwd: string, paths: string[]): Promise<{ kept: string[]; leftOut: LeftOut[] }> {
+  const repository = await findRepository(cwd);
+  const whyNot = repository
+    ? screenOf(repository.root, await listParts(repository))
+    : screenOf(await realpath(cwd), []);
   const kept: string[] = [];
   const leftOut: LeftOut[] = [];
   for (const path of paths) {
-    const why = await whyNot(path);
+    const why = await whyNot(resolve(cwd, path));
     if (why) leftOut.push({ path, why });
     else kept.push(path);
   }

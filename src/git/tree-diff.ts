@@ -10,14 +10,15 @@ import {
   gitWith,
   line,
   listParts,
-  listRepository,
   MAY_SAY_NO,
+  type Part,
   type Repository,
   splitNames,
 } from "./git.ts";
-import { type MayRunPrograms, readSettings, trustPrograms } from "./programs.ts";
+import { type MayRunPrograms, type Settings, trustPrograms } from "./programs.ts";
 import {
   type Entry,
+  emptyTree,
   lendersOf,
   listIndex,
   listPairs,
@@ -31,7 +32,7 @@ import {
 } from "./raw-repository.ts";
 import type { FileDiff, TreeDiff } from "./render-diff.ts";
 import { copyIndex, withScratchIndex } from "./scratch-index.ts";
-import { LOOKS_SECRET, screenFiles, startsLikeKey } from "./secrets.ts";
+import { LOOKS_SECRET, screenOf, startsLikeKey } from "./secrets.ts";
 
 export { renderDiff, type TreeDiff } from "./render-diff.ts";
 
@@ -53,7 +54,11 @@ interface Change extends Pair {
 const SUBMODULE = "160000";
 
 /** Lends an index of the tree as it is on disk, submodules included, whose objects are in `folder`. */
-async function withSnapshot<T>(repository: Repository, folder: string, work: (run: Git) => Promise<T>): Promise<T> {
+async function withSnapshot<T>(
+  repository: Repository,
+  folder: string,
+  work: (run: Git, parts: Part[]) => Promise<T>,
+): Promise<T> {
   const { root, objectFormat } = repository;
   const parts = await listParts(repository);
   makeFolder(folder);
@@ -63,11 +68,12 @@ async function withSnapshot<T>(repository: Repository, folder: string, work: (ru
   return withIndex(gitDir, root, async (run, index) => {
     // The last index tells git which files it need not read again.
     await copyIndex(join(gitDir, "index"), index);
-    const gone = (await listIndex(run)).map(({ path }) => path).filter((path) => !files.has(path));
+    const last = existsSync(index) ? await listIndex(run) : [];
+    const gone = last.map(({ path }) => path).filter((path) => !files.has(path));
     await stage(run, [...files], gone);
     await copyIndex(index, `${index}.last`);
     if (existsSync(`${index}.last`)) await rename(`${index}.last`, join(gitDir, "index"));
-    return work(run);
+    return work(run, parts);
   });
 }
 
@@ -83,8 +89,8 @@ export async function snapshotTree(cwd: string, folder: string): Promise<string 
 async function findTree(run: Git, name: string, missing: string): Promise<string> {
   const find = async (text: string): Promise<string> =>
     line(await run(["rev-parse", "--verify", "--quiet", "--end-of-options", text], MAY_SAY_NO));
-  // In two steps, since a name such as ":/fix" would take the suffix as part of itself.
-  const id = name.includes("\0") ? "" : await find(name);
+  // Anything but a plain word takes two steps, since a name such as ":/fix" would take the suffix as part of itself.
+  const id = /^\w+$/.test(name) || name.includes("\0") ? name : await find(name);
   const tree = /^\w+$/.test(id) && (await find(`${id}^{tree}`));
   if (!tree) throw new Error(missing);
   return tree;
@@ -137,15 +143,16 @@ function diffTexts(redacted: Map<FileDiff, string[]>): Promise<void> {
 }
 
 /** Lets the screen for secrets and `view` have their say about each change. */
-async function present(run: Git, cwd: string, root: string, all: Change[], options: DiffOptions): Promise<TreeDiff> {
+async function present(run: Git, root: string, parts: Part[], all: Change[], options: DiffOptions): Promise<TreeDiff> {
   const pathsOf = ({ before, after }: Pair): string[] => [
     ...new Set([before, after].flatMap((side) => (side ? join(root, side.path) : []))),
   ];
   const changes = all.filter((change) => pathsOf(change).some((path) => options.only?.(path) ?? true));
   const result: TreeDiff = { root, files: [], leftOut: [] };
   if (changes.length === 0) return result;
-  const screened = await screenFiles(cwd, changes.flatMap(pathsOf));
-  const secrets = new Map(screened.leftOut.map(({ path, why }) => [path, why]));
+  const whyNot = screenOf(root, parts);
+  const secrets = new Map<Change, string | undefined>();
+  for (const change of changes) secrets.set(change, (await Promise.all(pathsOf(change).map(whyNot))).find(Boolean));
   const blobOf = (side?: Entry): string | undefined => (side?.mode === SUBMODULE ? undefined : side?.id);
   const ids = changes.flatMap(({ before, after }) => [blobOf(before) ?? [], blobOf(after) ?? []].flat());
   const read = await blobReader(run, ids);
@@ -161,7 +168,7 @@ async function present(run: Git, cwd: string, root: string, all: Change[], optio
     const isText = !binary && !isHuge && (blobOf(before) ?? blobOf(after)) !== undefined;
     const texts = isText ? contents.map(String) : [];
 
-    let why = pathsOf(change).flatMap((path) => secrets.get(path) ?? [])[0];
+    let why = secrets.get(change);
     // A snapshot has untracked files in it, so a key can be in the old version alone.
     if ("snapshot" in options.base && hasHunks && startsLikeKey(texts[0] ?? "")) why ??= LOOKS_SECRET;
     let versions = texts;
@@ -196,24 +203,27 @@ export async function diffTree(cwd: string, options: DiffOptions): Promise<TreeD
   const { root } = repository;
   const { base } = options;
   if ("snapshot" in base) {
-    return withSnapshot(repository, resolve(base.folder), async (run) => {
+    return withSnapshot(repository, resolve(base.folder), async (run, parts) => {
       const tree = await findTree(run, base.snapshot, `The earlier state of the tree is no longer in ${base.folder}.`);
-      return present(run, cwd, root, await listChanges(run, tree), options);
+      return present(run, root, parts, await listChanges(run, tree), options);
     });
   }
-  const listing = await listRepository(repository);
+  const parts = await listParts(repository);
+  const [{ listing }] = parts;
   const isWanted = (path: string): boolean => options.only?.(join(root, path)) ?? true;
   // Git looks into a submodule with that submodule's filters, and a partial clone downloads what it lacks.
   const submodules = [...listing.submodules.keys()].filter((path) => existsSync(join(root, path, ".git")));
-  const isPartial = [...(await readSettings(repository)).keys()].some((key) => /\.(promisor|partialclone)$/.test(key));
-  const trusted = await trustPrograms(repository, options.mayRunPrograms, isPartial || submodules.length > 0);
+  const hasOthers = (settings: Settings): boolean =>
+    submodules.length > 0 || [...settings.keys()].some((key) => /\.(promisor|partialclone)$/.test(key));
+  const programs = await trustPrograms(repository, options.mayRunPrograms, hasOthers);
   const wanted = { ...listing, untracked: listing.untracked.filter(isWanted) };
-  return withScratchIndex(repository, wanted, trusted, async (run) => {
+  return withScratchIndex(repository, wanted, programs, async (run) => {
     const tree =
-      base.commit === "HEAD" && !repository.head
-        ? line(await run(["hash-object", "-t", "tree", "--stdin"]))
+      base.commit === "HEAD"
+        ? (repository.head ?? emptyTree(repository.objectFormat))
         : await findTree(run, base.commit, `${JSON.stringify(base.commit)} is not a commit, branch or tag in ${root}.`);
-    const changes = await addEditedSubmodules(run, tree, trusted ? submodules : [], await listChanges(run, tree));
-    return present(run, cwd, root, changes, options);
+    const edited = programs.trusted ? submodules : [];
+    const changes = await addEditedSubmodules(run, tree, edited, await listChanges(run, tree));
+    return present(run, root, parts, changes, options);
   });
 }

@@ -11,13 +11,13 @@ import { claim } from "./claim.ts";
 import { copyEntry, type Mirror } from "./copy.ts";
 import { findDependencies, lendDependencies } from "./dependencies.ts";
 import { filesOnDisk, isInside, removeAll, statOf } from "./disk.ts";
-import { findRepository, listParts, type Repository } from "./git.ts";
+import { findRepository, listParts, type Part, type Repository } from "./git.ts";
 import { listIgnored, type Rules, saveRules } from "./ignore-rules.ts";
 import { beginMerge, finishMerge } from "./journal.ts";
 import { type LinkedWorktree, saveLinkedWorktree, unlinkWorktree } from "./linked-worktree.ts";
 import { describeConflicts, planMerge } from "./merge-plan.ts";
 import { readChanges } from "./patch.ts";
-import { type MayRunPrograms, trustPrograms } from "./programs.ts";
+import { type MayRunPrograms, readSettings, type Settings, trustPrograms } from "./programs.ts";
 import { type Changes, LAYOUT, recordStart, saveChanges } from "./save-changes.ts";
 import { runSetup } from "./setup-command.ts";
 
@@ -74,14 +74,22 @@ async function mirrorsOf(repository: Repository, cwd: string, to: string): Promi
 }
 
 /** Fills `folder` with the copy. Resolves to the function that puts its dependencies aside for the next child. */
-async function fill(places: Places, folder: string, repository: Repository, options: WorktreeOptions) {
+async function fill(
+  places: Places,
+  folder: string,
+  repository: Repository,
+  settings: Settings,
+  options: WorktreeOptions,
+) {
   const { signal, dependencies } = options;
   const root = join(folder, LAYOUT.tree);
-  const parts = await listParts(repository);
+  const parts: (Part & { settings: Settings })[] = [];
+  for (const part of await listParts(repository))
+    parts.push({ ...part, settings: part.at ? await readSettings(part.repository) : settings });
   const ignored = await Promise.all(parts.map(listIgnored));
   const rules: Rules[] = [];
   for (const [index, part] of parts.entries())
-    rules.push(await saveRules(part, ignored[index] ?? [], join(folder, LAYOUT.rules, `${index}`)));
+    rules.push(await saveRules(part, part.settings, ignored[index] ?? [], join(folder, LAYOUT.rules, `${index}`)));
   // Pi's agent directory can be inside the project.
   const ours = dirname(dirname(folder));
   const listed = parts.flatMap((part) => part.files).filter((path) => !isInside(ours, join(repository.root, path)));
@@ -121,7 +129,7 @@ export async function openWorktree(places: Places, options: WorktreeOptions): Pr
   signal?.throwIfAborted();
   const repository = await findRepository(cwd);
   if (!repository) throw new Error(`worktree: true needs a git repository, and ${cwd} is not in one.`);
-  const trusted = await trustPrograms(repository, options.mayRunPrograms);
+  const { trusted, settings } = await trustPrograms(repository, options.mayRunPrograms);
   const marker: Marker = { version: 2, ...SELF, childId, repository: repository.root, trusted, ready: false };
   if (existsSync(folderOf(places, marker))) throw new Error(`${folderOf(places, marker)} is in use already.`);
   saveMarker(places, marker);
@@ -130,7 +138,7 @@ export async function openWorktree(places: Places, options: WorktreeOptions): Pr
     const folder = await realpath(folderOf(places, marker));
     // If the child deletes its repository, this stops git from finding one of the user's further up.
     writeWhole(join(folder, ".git"), "The copy of the project has no repository. Run git init in it.\n");
-    const putAside = await fill(places, folder, repository, options);
+    const putAside = await fill(places, folder, repository, settings, options);
     if (startFrom) await applyEarlierPatch(folder, repository.root, startFrom, trusted);
     signal?.throwIfAborted();
     saveMarker(places, { ...marker, ready: true });
