@@ -3,13 +3,9 @@ import { clip } from "../base/text.ts";
 import type { Git } from "./git.ts";
 
 /** A larger file is named without its content. Git's bigFileThreshold is set to match. */
-export const LARGEST_TEXT_BYTES = 16 * 1024 * 1024;
+const LARGEST_TEXT_BYTES = 16 * 1024 * 1024;
 const FILE_DIFF_BYTES = 1024 * 1024;
 const FILE_START = "\ndiff --git ";
-
-export function clipFileDiff(diff: string): string {
-  return clip(diff, FILE_DIFF_BYTES, "\n[the rest of this file's diff is cut]\n");
-}
 
 /** Runs a diff command, and resolves to one text for each file, in git's order. */
 export async function readDiffs(run: Git, args: string[]): Promise<string[]> {
@@ -34,7 +30,11 @@ export async function readDiffs(run: Git, args: string[]): Promise<string[]> {
   append(pending);
   const diffs: string[] = [];
   for (const text of texts.slice(1)) {
-    const diff = clipFileDiff(Buffer.from(text, "latin1").toString());
+    const diff = clip(
+      Buffer.from(text, "latin1").toString(),
+      FILE_DIFF_BYTES,
+      "\n[the rest of this file's diff is cut]\n",
+    );
     // A file that became a link, or the reverse, is printed as a deletion and an addition under the same first line.
     if (diffs.at(-1)?.startsWith(diff.slice(0, diff.indexOf("\n") + 1))) diffs[diffs.length - 1] += diff;
     else diffs.push(diff);

@@ -6,7 +6,7 @@ import { hasCode } from "../base/errors.ts";
 import { filesOnDisk } from "./disk.ts";
 
 /** The oldest that the tests have passed with. Before 2.32 the environment cannot shut out the user's settings. */
-export const OLDEST_GIT = "2.33";
+const OLDEST_GIT = "2.33";
 
 /** These aim git at one repository from any folder. Git sets some of them for its hooks, and Pi may run in one. */
 export const REPOSITORY_VARIABLES: string[] = [
@@ -77,8 +77,12 @@ export function git(cwd: string, args: string[], { env, input, accepts, take }: 
   });
 }
 
+export function withEnv(run: Git, env: Record<string, string>): Git {
+  return (args, options) => run(args, { ...options, env: { ...env, ...options?.env } });
+}
+
 export function gitWith(cwd: string, env: Record<string, string>): Git {
-  return (args, options) => git(cwd, args, { ...options, env: { ...env, ...options?.env } });
+  return withEnv((args, options) => git(cwd, args, options), env);
 }
 
 /** For commands whose exit code 1 means "no" or "none". */

@@ -5,7 +5,7 @@ import { chmod, rename } from "node:fs/promises";
 import { join } from "node:path";
 import { makeFolder, readJson, sha256, writeWhole } from "../base/files.ts";
 import { readVersion, removeAll, type Version } from "./disk.ts";
-import { findRepository, type Git, joinNames, line, listRepository, type Repository } from "./git.ts";
+import { findRepository, type Git, joinNames, line, listRepository, type Repository, withEnv } from "./git.ts";
 import { type MayRunPrograms, programSettings, readSettings, trustPrograms } from "./programs.ts";
 import {
   checkOut,
@@ -76,9 +76,8 @@ type SideEntry = Entry & { name: string };
  */
 async function asGitStores(origin: Repository, trusted: boolean, gitDir: string, entries: SideEntry[], folder: string) {
   const input = joinNames([...new Set(entries.map(({ name }) => name))]);
-  const answer = await origin.run(["check-attr", "-z", "--stdin", "filter", "ident", "working-tree-encoding"], {
-    input,
-  });
+  const attributes = ["filter", "ident", "working-tree-encoding"];
+  const answer = await origin.run(["check-attr", "-z", "--stdin", ...attributes], { input });
   // Git LFS would store the content in the user's repository, and leave only a pointer for the patch.
   const converted = new Set(
     [...answer.toString().matchAll(/([^\0]*)\0[^\0]*\0([^\0]*)\0/g)]
@@ -153,7 +152,7 @@ async function deriveChanges(patchPath: string, root: string, mayRun: MayRunProg
   return withScratchIndex(repository, listing, await trustPrograms(repository, mayRun), async (today, folder) => {
     const apply = ["apply", "--cached", "--whitespace=nowarn", "--no-ignore-whitespace"];
     const env = { GIT_INDEX_FILE: join(folder, "ancestor") };
-    const ancestor: Git = (args, options) => today(args, { ...options, env });
+    const ancestor = withEnv(today, env);
     const works = (attempt: Promise<unknown>): Promise<boolean> => attempt.then(Boolean, () => false);
     const fits = (run: Git, ...options: string[]) => works(run([...apply, "--check", ...options, patchPath]));
     const hasAncestor =

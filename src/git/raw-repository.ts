@@ -7,7 +7,7 @@ import { makeFolder, writeWhole } from "../base/files.ts";
 import { type Git, gitWith, joinNames, line, type Part, type Repository, splitNames } from "./git.ts";
 
 /** Shuts out every setting of the user's. */
-export const NO_SETTINGS = {
+const NO_SETTINGS = {
   GIT_CONFIG_GLOBAL: devNull,
   GIT_CONFIG_NOSYSTEM: "1",
   GIT_CONFIG_COUNT: "0",
@@ -63,6 +63,11 @@ export function makeRepository(gitDir: string, objectFormat: string, lenders: st
 
 export function rawGit(gitDir: string, root: string, index = join(gitDir, "index")): Git {
   return gitWith(root, { ...NO_SETTINGS, GIT_DIR: gitDir, GIT_WORK_TREE: root, GIT_INDEX_FILE: index });
+}
+
+/** For commands that compare plain files in `folder`. */
+export function gitWithoutRepository(folder: string): Git {
+  return gitWith(folder, { ...NO_SETTINGS, GIT_DIR: join(folder, "none") });
 }
 
 /** Lends an empty index. */

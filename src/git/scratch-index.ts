@@ -1,7 +1,7 @@
 import { copyFile, utimes } from "node:fs/promises";
 import { join } from "node:path";
 import { filesOnDisk, statOf, withFolder } from "./disk.ts";
-import type { Git, Listing, Repository } from "./git.ts";
+import { type Git, type Listing, type Repository, withEnv } from "./git.ts";
 import { type Programs, programSettings } from "./programs.ts";
 import { borrow, objectsOf, stage } from "./raw-repository.ts";
 
@@ -30,7 +30,7 @@ export function withScratchIndex<T>(
       GIT_INDEX_FILE: join(folder, "index"),
       GIT_OBJECT_DIRECTORY: join(folder, "objects"),
     };
-    const run: Git = (args, options) => repository.run(args, { ...options, env: { ...env, ...options?.env } });
+    const run = withEnv(repository.run, env);
     borrow(env.GIT_OBJECT_DIRECTORY, [objectsOf(repository)]);
     await copyIndex(join(repository.gitDir, "index"), env.GIT_INDEX_FILE);
     const files = new Set(await filesOnDisk(repository.root, [...listing.tracked, ...listing.untracked]));

@@ -1,9 +1,8 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { isBinary, isExecutable, isSame, type Version, withFolder } from "./disk.ts";
-import { git } from "./git.ts";
 import type { FileChange } from "./patch.ts";
-import { NO_SETTINGS } from "./raw-repository.ts";
+import { gitWithoutRepository } from "./raw-repository.ts";
 
 /** What the file should become, or why the change does not fit. */
 export type Merged = { version: Version | undefined; conflict?: undefined } | { conflict: string };
@@ -31,8 +30,7 @@ async function mergeText(ours: Buffer, before: Buffer, after: Buffer): Promise<B
       conflicts = code;
       return code < 128;
     };
-    const env = { ...NO_SETTINGS, GIT_DIR: join(folder, "none") };
-    const merged = await git(folder, ["merge-file", "--stdout", ...Object.keys(texts)], { env, accepts });
+    const merged = await gitWithoutRepository(folder)(["merge-file", "--stdout", ...Object.keys(texts)], { accepts });
     return conflicts === 0 ? merged : undefined;
   });
 }

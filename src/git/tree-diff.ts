@@ -7,7 +7,6 @@ import { isBinary, isInside, withFolder } from "./disk.ts";
 import {
   findRepository,
   type Git,
-  gitWith,
   line,
   listParts,
   MAY_SAY_NO,
@@ -19,11 +18,11 @@ import { type MayRunPrograms, type Settings, trustPrograms } from "./programs.ts
 import {
   type Entry,
   emptyTree,
+  gitWithoutRepository,
   lendersOf,
   listIndex,
   listPairs,
   makeRepository,
-  NO_SETTINGS,
   type Pair,
   pathOf,
   stage,
@@ -134,7 +133,7 @@ function diffTexts(redacted: Map<FileDiff, string[]>): Promise<void> {
     for (const [index, file] of files.entries()) {
       for (const side of [0, 1]) writeWhole(join(folder, `${side}/${index}`), redacted.get(file)?.[side] ?? "");
     }
-    const run = gitWith(folder, { ...NO_SETTINGS, GIT_DIR: join(folder, "none") });
+    const run = gitWithoutRepository(folder);
     const diffs = await readDiffs(run, ["diff", "--no-index", "--text", "--no-renames", "0", "1"]);
     const hunks = new Map(diffs.map((diff) => [Number(/\d+(?=\n)/.exec(diff)), diff.slice(diff.indexOf("\n@@") + 1)]));
     for (const [index, file] of files.entries())

@@ -23,7 +23,6 @@ import { runSetup } from "./setup-command.ts";
 
 export { removeIdleCopies } from "./dependencies.ts";
 export { REPOSITORY_VARIABLES } from "./git.ts";
-export { KEPT_LIMITS } from "./kept.ts";
 export type { Changes };
 
 export interface WorktreeOptions {

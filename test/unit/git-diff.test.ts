@@ -130,3 +130,14 @@ test("secrets and links to what is hidden are screened out", async () => {
   }
   expect((await screenFiles(join(p.home, "outside"), ["o", ".env"])).kept).toEqual(["o"]);
 });
+
+test("a filter that is added while the guards are asked does not run", async () => {
+  const p = project();
+  p.sh("git config remote.origin.promisor true; echo more >> a.txt");
+  const mayRunPrograms = vi.fn(async () => {
+    p.sh(`git config filter.late.clean "touch $HOME/ran; cat"; echo '* filter=late' > .git/info/attributes`);
+    return false;
+  });
+  expect(paths((await diff(p, { mayRunPrograms })).files)).toEqual(["a.txt"]);
+  expect([mayRunPrograms.mock.calls.length, p.sh("ls $HOME")]).toEqual([1, "project\n"]);
+});

@@ -3,8 +3,9 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { describe, expect, test, vi } from "vitest";
 import { listFiles } from "../../src/git/git.ts";
+import { KEPT_LIMITS } from "../../src/git/kept.ts";
 import { diffTree, snapshotTree } from "../../src/git/tree-diff.ts";
-import { KEPT_LIMITS, recoverWorktrees, removeIdleCopies } from "../../src/git/worktree.ts";
+import { recoverWorktrees, removeIdleCopies } from "../../src/git/worktree.ts";
 import { filesOf, LINES, no, project, stateOf, write, yes } from "../support/git.ts";
 
 const set = (...settings) => settings.map((setting) => `git config --global ${setting}`).join(";");
@@ -296,4 +297,21 @@ test("outside a repository, or with too old a git, the error says so", async () 
   await expect(p.open()).rejects.toThrow("needs git 2.33 or later, and the one on PATH is 2.9");
   vi.stubEnv("PATH", p.root);
   await expect(p.open()).rejects.toThrow("There is no git on PATH");
+});
+
+test.each([
+  ["git checkout -qb topic/é", "topic/é\n"],
+  ["git checkout -q --detach", "\n"],
+  ["git checkout -q --orphan new", "new\n"],
+])("after %s, a child is on the same branch and sees the others", async (command, branch) => {
+  const p = project();
+  p.sh(command);
+  const { output } = await p.build('echo "$(git branch --show-current)"; git rev-parse main');
+  expect(output).toBe(branch + p.sh("git rev-parse main"));
+});
+
+test.each(["sha1", "sha256"])("a patch that only adds or only deletes applies with %s", async (format) => {
+  const p = project(undefined, `--object-format=${format}`);
+  for (const command of ["echo new > after", "rm a.txt"]) p.sh(`git apply ${(await p.build(command)).patchPath}`);
+  expect(p.sh("git status --porcelain")).toBe(" D a.txt\n?? after\n");
 });
