@@ -1,4 +1,4 @@
-import { basename, dirname } from "node:path";
+import { dirname } from "node:path";
 import { link } from "../compile/link.ts";
 import type { Shape } from "../compile/shape.ts";
 import { PROGRAM_FILE } from "../engine/protocol.ts";
@@ -10,7 +10,7 @@ async function importedFiles(shape: Shape, directory: string): Promise<string[]>
   const linked = shape.modular ? await link(shape, directory).catch(() => undefined) : undefined;
   await linked?.dispose();
   const { sources = [] }: { sources?: string[] } = JSON.parse(linked?.sourceMap ?? "{}");
-  return sources.filter((path) => basename(path) !== `${PROGRAM_FILE}.ts`);
+  return sources.filter((path) => path !== `${PROGRAM_FILE}.ts`);
 }
 
 /** What the user and the guards are shown before a model's snippet gets Node. */

@@ -177,7 +177,9 @@ describe("toolCallLimits", () => {
 
 test("the Node question about a saved snippet names its arguments, and what it imports at any depth", async () => {
   it.world.write("lib/a.ts", 'import { b } from "../b.ts"; export const a = b + 1');
-  it.world.write("b.ts", "export const b = process.pid");
+  it.world.write("b.ts", 'import "./lib/codemode-snippet.ts"; export const b = process.pid');
+  // The snippet's own source has this name too.
+  it.world.write("lib/codemode-snippet.ts", "console.log(1)");
   const [file, code] = [`${it.world.cwd}/job.ts`, 'import { a } from "./lib/a.ts"; import "node:fs"; a'];
   const askForNode = vi.fn(async () => "no");
   const host = it.pi.host();
@@ -186,7 +188,7 @@ test("the Node question about a saved snippet names its arguments, and what it i
   expect(error.message).toContain("the user said no");
   expect(askForNode.mock.calls[0][0].replaceAll(it.world.cwd, "").split("\n")).toEqual([
     '// The saved snippet "/job.ts"',
-    '// It imports "b.ts", "lib/a.ts"',
+    '// It imports "lib/codemode-snippet.ts", "b.ts", "lib/a.ts"',
     `// The model's argument 1: "x\\ny"`,
     code,
   ]);
