@@ -81,8 +81,8 @@ export class OwnChanges {
   }
 
   /** The file's state now, and then each state that undoing its writes since `at` leads back to. Only those that `counts` accepts are undone. */
-  statesBackTo(path: string, at: number, counts: (write: Write) => boolean): string[] {
-    const states = [this.stateOf(path)];
+  statesBackTo(path: string, at: number, counts: (write: Write) => boolean, now = this.stateOf(path)): string[] {
+    const states = [now];
     for (const write of this.#byPath.get(path)?.toReversed() ?? []) {
       if (write.at <= at) break;
       if (write.after === states.at(-1) && counts(write)) states.push(write.before);
@@ -101,7 +101,7 @@ export class OwnChanges {
     for (const path of this.#byPath.keys()) this.#observe(path);
     let [allUndone, asTheRunLeftIt] = [tree.state, tree.state];
     for (const [path, writes] of this.#byPath) {
-      const states = tree.files.has(path) ? this.statesBackTo(path, at, counts) : [];
+      const states = tree.files.has(path) ? this.statesBackTo(path, at, counts, this.#seen.get(path)) : [];
       if (states.length < 2) continue;
       const [now, oldest] = [states[0] as string, states.at(-1) as string];
       const left = writes.findLast((write) => write.at <= at)?.after ?? oldest;

@@ -49,6 +49,8 @@ export interface Report {
   neverStarted: boolean;
   /** Children that were still at work when the snippet returned. */
   abandoned: ChildRecord[];
+  /** The error of each child and stage that the end of the run stopped. */
+  stopReason: string;
   notes: string[];
   /** The snippet's own calls that a guard denied. */
   denied: Denial[];

@@ -279,6 +279,7 @@ export class Run implements RunHandle, LiveRun {
       output: this.#execution?.output ?? [],
       neverStarted: !this.#execution,
       abandoned: ending.status === "completed" ? children.filter((child) => child.error === stopped.message) : [],
+      stopReason: stopped.message,
       notes: [...state.notes.values()],
       denied: state.denied,
       journalError: this.#whyNoResume(),

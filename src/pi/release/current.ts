@@ -1,9 +1,10 @@
 import * as ai from "@mariozechner/pi-ai";
 import type { ExtensionAPI, ToolDefinition } from "@mariozechner/pi-coding-agent";
 import * as agent from "@mariozechner/pi-coding-agent";
+import { LONGEST_TIMER_MS } from "../../base/countdown.ts";
 import { writeSessionFile } from "../internals.ts";
 import { CONSOLE_ENTRY } from "../names.ts";
-import { LONGEST_TIMER_MS, retrySettings, scopePatterns } from "./model-settings.ts";
+import { retrySettings, scopePatterns } from "./model-settings.ts";
 import type { Release } from "./release.ts";
 
 /** The parts of Pi's own codemode that present the other tools to the model: hints, "only" mode, the prompt section. */

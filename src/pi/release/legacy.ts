@@ -7,11 +7,12 @@ import * as ai from "@mariozechner/pi-ai";
 import { type ExtensionContext, type ModelRegistry, SettingsManager } from "@mariozechner/pi-coding-agent";
 import { type Editor, getKeybindings, isKeyRelease, type TUI } from "@mariozechner/pi-tui";
 import { sleep } from "../../base/abort.ts";
+import { LONGEST_TIMER_MS } from "../../base/countdown.ts";
 import { messageOf } from "../../base/errors.ts";
 import { THINKING_LEVELS } from "../../config/thinking-levels.ts";
 import { appendEntriesAtOnce, editorWithKeyboard, writeSessionFile } from "../internals.ts";
 import { CONSOLE_ENTRY } from "../names.ts";
-import { LONGEST_TIMER_MS, retrySettings, scopePatterns } from "./model-settings.ts";
+import { retrySettings, scopePatterns } from "./model-settings.ts";
 import type { Completion, Match, Release, Startup } from "./release.ts";
 
 export const legacy: Release = {

@@ -1,9 +1,7 @@
 // The settings about models that both releases of Pi read alike.
 import type { SettingsManager } from "@mariozechner/pi-coding-agent";
+import { LONGEST_TIMER_MS } from "../../base/countdown.ts";
 import type { RetrySettings } from "../../ports.ts";
-
-/** A timer that is set for longer fires at once. */
-export const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 export function retrySettings(
   settings: SettingsManager,

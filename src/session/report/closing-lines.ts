@@ -71,23 +71,19 @@ function waitingPatches(children: ChildRecord[]): string[] {
   return lines;
 }
 
-/** Whether a child or a stage was only stopped because its run ended. The run's own error gives that reason, once. */
-function endedWithRun({ error, abandoned }: Report): (each: { status: Status; error?: string }) => boolean {
-  const reasons = [error && oneLine(error.message, 300), abandoned[0]?.error, "The snippet failed."];
-  return (each) => each.status === "aborted" && each.error !== undefined && reasons.includes(each.error);
-}
-
 /**
  * What became of a run's children, whatever the snippet made of it. `howToResume` is given the run's id.
  * pi/views/tool-row.ts finds these lines in a stored result by their first words.
  */
 export function summarize(report: Report, howToResume: (id: string) => string): string[] {
-  const { run, children, abandoned } = report;
+  const { run, children, abandoned, stopReason } = report;
   const names = namesAmong(children);
   const lines = report.notes.map((note) => `Note: ${note}`);
   lines.push(...denials(report, names));
   const stageName = (id: string): string => `Stage ${JSON.stringify(oneLine(id, 60))}`;
-  const isCutShort = endedWithRun(report);
+  // The run's own error gives this reason, so the lines below do not repeat it.
+  const isCutShort = ({ status, error }: { status: Status; error?: string }): boolean =>
+    status === "aborted" && error === stopReason;
   const unfinished = run.stages.filter(({ status, kind }) => status !== "completed" && kind !== "skipped");
   const stages = unfinished.filter((stage) => !isCutShort(stage));
   for (const { id } of unfinished.filter(isCutShort).slice(0, CAUSES)) lines.push(`${stageName(id)} was cut short.`);
